@@ -1,0 +1,47 @@
+"""Columns of text as the two flat arrays that kernels work on."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Integers: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+Texts: TypeAlias = Iterable[str | bytes | None] | pa.Array | pa.ChunkedArray
+
+
+def as_binary(texts: Texts) -> pa.BinaryArray:
+    """Return `texts` as one Arrow array of bytes. Lone surrogates are kept, not refused."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("expected a list of URLs, not a single one")
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.combine_chunks()
+    if isinstance(texts, pa.Array):
+        return texts.cast(pa.binary())
+    encoded = [t.encode(errors="surrogatepass") if isinstance(t, str) else t for t in texts]
+    return pa.array(encoded, pa.binary())
+
+
+def as_buffers(texts: Texts) -> tuple[Integers, Bytes]:
+    """Return `(offsets, data)`: text `i` is `data[offsets[i]:offsets[i + 1]]`, empty if null.
+
+    The data of an Arrow array is shared, so kernels must not write to it.
+    """
+    array = as_binary(texts)
+    if array.null_count:
+        array = array.fill_null(b"")
+    if len(array) == 0:
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    _, offsets, data = array.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset).astype(np.int64)
+    # A read-only buffer is copied, or numba would compile every kernel a second time for it.
+    return bounds, np.require(np.frombuffer(data or b"", np.uint8), requirements="W")
+
+
+def from_buffers(offsets: Integers, data: Bytes) -> pa.BinaryArray:
+    """Wrap a kernel's output as an Arrow array, without copying the data."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)

@@ -1,0 +1,1 @@
+"""ADOA, CADE, and the URL detector built on them."""

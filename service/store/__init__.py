@@ -1,0 +1,1 @@
+"""What lives in Redis: the stream, day queues, labels, verdicts, models and tokens."""
