@@ -1,0 +1,1 @@
+"""The nightly job: when to train, the training itself, and the gate before publication."""
