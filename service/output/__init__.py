@@ -1,0 +1,1 @@
+"""Requests and findings as text for terminals, spreadsheets and other programs."""
