@@ -1,0 +1,103 @@
+"""How far the worker has come through the stream, and waiting for it to catch up.
+
+The hash `stream:state` holds:
+
+    recorded, folded  requests ever appended, and ever committed by the worker
+    bytes             the size of the entries that are waiting
+    oldest            the id of the first of them
+    claimed           the id up to which the worker has begun to archive
+    revision          counts the worker's commits
+    error             why its last attempt failed
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import redis
+import redis.asyncio
+
+from urlsift.service.store.keys import Keys
+
+WAIT_SECONDS = 5.0  # for the worker, before a reader settles for what there is
+POLL_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Progress:
+    recorded: int
+    folded: int
+    lag_bytes: int
+    lag_seconds: float
+    worker_alive: bool
+    last_error: str | None
+
+    @classmethod
+    def parse(cls, replies: list[Any]) -> Self:
+        state, leased, (seconds, microseconds) = replies
+        lag_seconds = 0.0
+        if oldest := state.get(b"oldest"):
+            lag_seconds = seconds + microseconds / 1e6 - int(oldest.partition(b"-")[0]) / 1e3
+        return cls(
+            recorded=int(state.get(b"recorded", 0)),
+            folded=int(state.get(b"folded", 0)),
+            lag_bytes=int(state.get(b"bytes", 0)),
+            lag_seconds=round(max(lag_seconds, 0.0), 3),
+            worker_alive=bool(leased),
+            last_error=state.get(b"error", b"").decode() or None,
+        )
+
+    @property
+    def lag_requests(self) -> int:
+        return self.recorded - self.folded
+
+    def is_worth_waiting(self, target: int) -> bool:
+        # A short lag without a worker may only mean that the worker is still starting.
+        working = self.worker_alive or self.lag_seconds < WAIT_SECONDS
+        return self.folded < target and working and self.last_error is None
+
+
+async def read_progress(client: redis.asyncio.Redis, keys: Keys) -> Progress:
+    pipeline = client.pipeline(transaction=False)  # a full Redis refuses transactions
+    _ask_for_progress(pipeline, keys)
+    return Progress.parse(await pipeline.execute())
+
+
+def read_progress_blocking(client: redis.Redis, keys: Keys) -> Progress:
+    pipeline = client.pipeline(transaction=False)
+    _ask_for_progress(pipeline, keys)
+    return Progress.parse(pipeline.execute())
+
+
+async def catch_up(client: redis.asyncio.Redis, keys: Keys) -> Progress:
+    """Wake the worker, and wait briefly until it has folded what was recorded before this call."""
+    progress = await read_progress(client, keys)
+    target, deadline = progress.recorded, time.monotonic() + WAIT_SECONDS
+    if progress.is_worth_waiting(target):
+        with suppress(redis.OutOfMemoryError):  # the worker then comes by on its next round
+            await client.rpush(keys("worker", "wake"), 1)
+    while progress.is_worth_waiting(target) and time.monotonic() < deadline:
+        await asyncio.sleep(POLL_SECONDS)
+        progress = await read_progress(client, keys)
+    return progress
+
+
+def catch_up_blocking(client: redis.Redis, keys: Keys, *, seconds: float = 60) -> Progress:
+    """`catch_up` for a job in the background, which can afford to wait for longer."""
+    progress = read_progress_blocking(client, keys)
+    target, deadline = progress.recorded, time.monotonic() + seconds
+    if progress.is_worth_waiting(target):
+        with suppress(redis.OutOfMemoryError):
+            client.rpush(keys("worker", "wake"), 1)
+    while progress.is_worth_waiting(target) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        progress = read_progress_blocking(client, keys)
+    return progress
+
+
+def _ask_for_progress(pipeline: redis.Redis | redis.asyncio.Redis, keys: Keys) -> None:
+    pipeline.hgetall(keys("stream", "state"))
+    pipeline.exists(keys("worker", "lease"))
+    pipeline.time()
