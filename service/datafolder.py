@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from urlsift.service.errors import UserError
 
 MAX_SOCKET_PATH_BYTES = 100  # the kernel allows 103 on macOS and 107 on Linux
@@ -52,16 +54,14 @@ class DataFolder:
                 ) from None
             yield
 
-    def read_token(self) -> str | None:
-        return _read_line(self.token_file)
+    def admin_token(self, configured: SecretStr | None) -> str | None:
+        """Return the configured token, which replaces the folder's own, or else the folder's."""
+        return configured.get_secret_value() if configured else _read_line(self.token_file)
 
     def read_address(self) -> str | None:
         return _read_line(self.address_file)
 
-    def ensure_token(self) -> str:
-        """Return the folder's admin token, making one at the first start."""
-        if token := self.read_token():
-            return token
+    def make_token(self) -> str:
         token = new_secret()
         self.token_file.touch(mode=0o600)
         self.token_file.chmod(0o600)

@@ -1,6 +1,7 @@
 """Every setting of the service, read once from `URLSIFT_*` variables or a `.env` file."""
 
 import os
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,6 +19,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
     field_validator,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -60,7 +62,6 @@ class Settings(BaseSettings):
         env_prefix=PREFIX,
         env_file=".env",
         env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
         extra="ignore",
         frozen=True,
     )
@@ -92,16 +93,29 @@ class Settings(BaseSettings):
     webhook_url: Annotated[SecretStr, _HTTP] | None = None
     webhook_format: Literal["json", "slack"] = "json"
     webhook_min_score: float | None = Field(None, ge=0, le=1)
-    webhook_per_minute: PositiveInt = 10
+    webhook_per_minute: PositiveInt = 20
 
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     access_log: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: dict[str, object]) -> dict[str, object]:
+        """Unlike `env_ignore_empty`, this lets an empty variable cancel a line of `.env`."""
+        return {name: value for name, value in given.items() if value != ""}
+
     @field_validator("preset", "webhook_format", "log_format", "log_level", mode="before")
     @classmethod
     def _ignore_case(cls, choice: str) -> str:
         return choice.lower()
+
+    @field_validator("token", mode="before")
+    @classmethod
+    def _check_token(cls, token: object) -> object:
+        if isinstance(token, str) and not re.fullmatch(r"[!-~]+", token := token.strip()):
+            raise ValueError("must be printable ASCII without spaces, to fit in a header")
+        return token
 
     @field_validator("retrain_cron")
     @classmethod

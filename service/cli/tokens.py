@@ -1,3 +1,77 @@
+"""`urlsift tokens` and `urlsift login`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
+
 import typer
 
+from urlsift.service.roles import Role
+
+if TYPE_CHECKING:
+    from urlsift.service.client import ServiceClient
+
 commands = typer.Typer()
+tokens = typer.Typer()
+commands.add_typer(tokens, name="tokens")
+
+Name = Annotated[str, typer.Argument(help="Who or what uses the token.")]
+
+
+def _service() -> "ServiceClient":
+    from urlsift.service.client import ServiceClient
+    from urlsift.service.settings import load_settings
+
+    return ServiceClient.from_settings(load_settings())
+
+
+@tokens.callback(invoke_without_command=True)
+def _list_by_default(context: typer.Context) -> None:
+    """List, create and revoke access tokens."""
+    if context.invoked_subcommand is None:
+        list_tokens()
+
+
+@tokens.command("list")
+def list_tokens() -> None:
+    """Show each token's name, role and day of creation."""
+    with _service() as service:
+        items = service.get("/tokens")["items"]
+    width = max(len(item["name"]) for item in items)
+    for item in items:
+        print(
+            f"{item['name']:<{width}}  {item['role']:<7}  {(item['created'] or '')[:10]}".rstrip()
+        )
+
+
+@tokens.command()
+def create(
+    name: Name,
+    role: Annotated[
+        Role,
+        typer.Option(
+            case_sensitive=False,
+            help="ingest sends traffic, analyst also reviews it, and admin does everything.",
+        ),
+    ] = Role.INGEST,
+) -> None:
+    """Make a token and print it. Only its hash is kept."""
+    with _service() as service:
+        issued = service.post("/tokens", {"name": name, "role": role})
+    print(f"Made the {role} token {name}. It is shown only this once:", file=sys.stderr)
+    print(issued["token"])
+
+
+@tokens.command()
+def revoke(name: Name) -> None:
+    """Revoke a token, and end the page's sessions that it opened."""
+    with _service() as service:
+        service.delete(f"/tokens/{quote(name, safe='', errors='replace')}")
+    print(f"Revoked {name}.", file=sys.stderr)
+
+
+@commands.command()
+def login() -> None:
+    """Print a link that logs a browser in to the page, once."""
+    with _service() as service:
+        print(f"{service.url}/#token={service.post('/session/code')['code']}")

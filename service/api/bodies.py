@@ -1,0 +1,96 @@
+"""Requests as callers write them in JSON, for `/score` and `/attacks`."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, Required
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    with_config,
+)
+from typing_extensions import TypedDict
+
+from urlsift.featurizer import MAX_URL_BYTES
+
+MAX_URLS = 10_000  # in one request
+EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+LATEST = datetime(9999, 1, 1, tzinfo=UTC)
+
+_DECODER = json.JSONDecoder(strict=False)  # attacks hold raw control characters
+
+
+def parse_json(body: bytes) -> Any:
+    """Parse a body. Bytes that are not UTF-8 pass through, for `UrlBytes` to restore."""
+    try:
+        text = body.decode(errors="surrogateescape").removeprefix("\ufeff")
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        reason = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+        fault = {"type": "json_invalid", "ctx": {"error": reason}}
+        raise RequestValidationError([fault]) from None
+
+
+def _as_bytes(text: object) -> bytes:
+    if not isinstance(text, str):
+        raise ValueError("must be a string")
+    try:
+        encoded = text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:  # a lone surrogate that stands for no byte
+        encoded = text.encode(errors="surrogatepass")
+    if len(encoded) > MAX_URL_BYTES:
+        raise ValueError(f"longer than {MAX_URL_BYTES:,} bytes")
+    return encoded
+
+
+def _as_text(text: object) -> str:
+    return _as_bytes(text).decode(errors="replace")
+
+
+def _as_moment(time: datetime) -> datetime:
+    moment = time if time.tzinfo else time.replace(tzinfo=UTC)
+    if not EARLIEST <= moment <= LATEST:
+        raise ValueError(f"is not between {EARLIEST.year} and {LATEST.year}")
+    return moment.astimezone(UTC)
+
+
+_String = Annotated[str, Field(max_length=MAX_URL_BYTES)]
+UrlBytes = Annotated[bytes, PlainValidator(_as_bytes, json_schema_input_type=_String)]
+_Text = Annotated[str, PlainValidator(_as_text, json_schema_input_type=_String)]
+_Moment = Annotated[
+    datetime,
+    AfterValidator(_as_moment),
+    Field(description="ISO 8601 (UTC unless it says otherwise), or seconds since 1970."),
+]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class LoggedRequest(TypedDict, total=False):
+    """A URL, with whatever else is known about its request and response."""
+
+    url: Required[UrlBytes]
+    method: _Text | None
+    host: _Text | None
+    client: _Text | None
+    time: _Moment | None
+    status: Annotated[int, Field(ge=0, le=999)] | None
+    bytes: Annotated[int, Field(ge=0, le=2**53)] | None
+    user_agent: UrlBytes | None
+    referer: UrlBytes | None
+
+
+def _url_alone(text: object) -> LoggedRequest:
+    return {"url": _as_bytes(text)}
+
+
+# A URL as a string, or a `LoggedRequest`. Either becomes a `LoggedRequest`.
+UrlOrRequest = Annotated[
+    Annotated[Any, PlainValidator(_url_alone, json_schema_input_type=_String), Tag("<string>")]
+    | Annotated[LoggedRequest, Tag("<object>")],
+    Discriminator(lambda value: "<object>" if type(value) is dict else "<string>"),
+]

@@ -1,0 +1,54 @@
+"""The Prometheus counters that an API process keeps itself.
+
+`urlsift serve` sets PROMETHEUS_MULTIPROC_DIR, so its API processes keep them in shared files,
+and any one of them can report the totals of all.
+"""
+
+import os
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+LATENCY_BUCKETS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
+
+
+class Instruments:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        self._latency = Histogram(
+            "urlsift_http_request_duration_seconds",
+            "Time to answer an HTTP request.",
+            ["method", "route", "status"],
+            buckets=LATENCY_BUCKETS_SECONDS,
+            registry=self._registry,
+        )
+        self._latency_of: dict[tuple[str, str, int], Histogram] = {}  # `labels` is slow
+        scored, flagged = (
+            Counter(name, description, ["recorded"], registry=self._registry)
+            for name, description in [
+                ("urlsift_scored_urls", "URLs scored."),
+                ("urlsift_flagged_urls", "URLs scored as malicious."),
+            ]
+        )
+        self._counters = {
+            recorded: (scored.labels(label), flagged.labels(label))
+            for recorded, label in [(True, "true"), (False, "false")]
+        }
+
+    def observe_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        labels = method, route, status
+        if labels not in self._latency_of:
+            self._latency_of[labels] = self._latency.labels(*labels)
+        self._latency_of[labels].observe(seconds)
+
+    def count_scored(self, urls: int, malicious: int, recorded: bool) -> None:
+        scored, flagged = self._counters[recorded]
+        scored.inc(urls)
+        flagged.inc(malicious)
+
+    def collector(self) -> Collector:
+        if SHARED_FOLDER_VARIABLE in os.environ:
+            return MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+        return self._registry

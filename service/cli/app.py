@@ -1,0 +1,66 @@
+"""The `urlsift` command: gathers the commands, and turns expected errors into one line."""
+
+from typing import Annotated
+
+import typer
+
+from urlsift.service.cli import (
+    backup,
+    evaluate,
+    followup,
+    labels,
+    operate,
+    scan,
+    score,
+    send,
+    serve,
+    tokens,
+    train,
+    worker,
+)
+from urlsift.service.cli.failures import reported_in_one_line
+
+PANELS = {
+    "Work on files": (scan, score, train, evaluate),
+    "Run the service": (serve, worker, backup),
+    "Use a running service": (send, operate, followup, labels, tokens),
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("urlsift", version("urlsift"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find web attacks in request URLs."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="urlsift",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for panel, modules in PANELS.items():
+        for module in modules:
+            for entry in [*module.commands.registered_commands, *module.commands.registered_groups]:
+                entry.rich_help_panel = panel
+            app.add_typer(module.commands)
+    return app
+
+
+def main() -> None:
+    with reported_in_one_line():
+        build_app()(prog_name="urlsift")

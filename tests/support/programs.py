@@ -1,0 +1,49 @@
+"""Finding and running real programs."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+URLSIFT = [sys.executable, "-m", "urlsift.service.cli"]
+
+
+def skip_or_fail(reason):
+    """Skip on a developer's machine, but never let CI pass without running the test."""
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def require_program(name):
+    search_path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    return shutil.which(name, path=search_path) or skip_or_fail(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def environment(**settings):
+    """Return this process's environment, with only the given URLSIFT_* settings."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("URLSIFT_")}
+    return inherited | {f"URLSIFT_{name}": str(value) for name, value in settings.items()}
+
+
+def run_cli(*args, env=None, input=None, cwd=None):  # noqa: A002
+    """Run `urlsift` in a process of its own, away from the developer's `.env` and data."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return subprocess.run(
+            [*URLSIFT, *map(str, args)],
+            env=env or environment(DATA_DIR=scratch),
+            input=input,
+            cwd=cwd or scratch,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
