@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from importlib.resources import files
 from typing import cast
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ import redis
 from pydantic import BaseModel, ConfigDict
 
 from urlsift.service.store.keys import Keys
+from urlsift.service.store.scripts import lua_source
 
 # Past either bound, the labels that were reported longest ago make room.
 MAX_LABELS = 50_000
@@ -49,7 +49,7 @@ class LabelStore:
         self._labels = keys("labels")
         self._order = keys("labels", "order")
         self._keys = [self._labels, self._order, keys("labels", "bytes")]
-        self._script = client.register_script((files(__package__) / "labels.lua").read_text())
+        self._script = client.register_script(lua_source("labels"))
 
     def add(self, masked: pa.RecordBatch, *, by: str) -> int:
         """Store a batch with the columns of LABEL_SCHEMA, and return how many URLs were new."""
