@@ -5,9 +5,10 @@ models:file:<version>  string  the model file
 models:trial:<version> string  its trial model, which the next candidates are compared with
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal, cast
+from typing import Literal, Self, cast
 
 import redis
 from pydantic import BaseModel, JsonValue
@@ -28,7 +29,7 @@ class UnknownVersionError(UserError):
 
 
 class TrainingData(BaseModel):
-    """What a version learned from."""
+    """What a version learned from, or what the next one would."""
 
     first_day: date | None
     last_day: date | None
@@ -37,7 +38,27 @@ class TrainingData(BaseModel):
     known_attacks: int
     attack_verdicts: int
     benign_verdicts: int
-    examples: int
+
+    @classmethod
+    def of(cls, requests_by_day: Mapping[date, int], **labels: int) -> Self:
+        return cls(
+            first_day=min(requests_by_day, default=None),
+            last_day=max(requests_by_day, default=None),
+            days=len(requests_by_day),
+            requests=sum(requests_by_day.values()),
+            **labels,
+        )
+
+    def describe(self) -> str:
+        window = {0: "", 1: f" on {self.first_day}"}.get(
+            self.days, f" on {self.days} days from {self.first_day} to {self.last_day}"
+        )
+        return (
+            f"{_counted(self.requests, 'request')}{window}, "
+            f"{_counted(self.known_attacks, 'known attack')}, "
+            f"{_counted(self.attack_verdicts, 'attack verdict')} and "
+            f"{_counted(self.benign_verdicts, 'benign verdict')}"
+        )
 
 
 class Check(BaseModel):
@@ -78,6 +99,12 @@ class History:
 
     def card_of_run(self, run: str) -> ModelCard | None:
         return next((card for card in self.cards if card.run == run), None)
+
+    def previous(self) -> str | None:
+        """Return the newest version that passed the gate before the active one."""
+        passed = [c.version for c in self.cards if not c.refusal or c.version == self.active]
+        versions = [*passed, STARTER]
+        return next(iter(versions[versions.index(self.active) + 1 :]), None)
 
 
 class ModelRegistry:
@@ -163,6 +190,10 @@ class ModelRegistry:
         if file is None:
             raise UnknownVersionError(version)
         return file
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _newest(cards: list[ModelCard]) -> set[str]:

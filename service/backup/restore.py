@@ -1,0 +1,42 @@
+"""Putting a backup back, on this machine or another."""
+
+import pyarrow as pa
+import redis
+
+from urlsift.service.archive import Archive
+from urlsift.service.backup.folder import ARCHIVE_PREFIX, BackupFolder, Manifest
+from urlsift.service.errors import UserError
+from urlsift.service.store.keys import Keys
+from urlsift.service.store.progress import read_progress_blocking
+from urlsift.service.store.snapshot import Snapshot
+
+
+def verify_backup(folder: BackupFolder) -> Manifest:
+    """Read every file of the backup, and raise if one is missing or damaged."""
+    manifest = folder.manifest()
+    if manifest is None:
+        raise UserError(f"{folder.path} is not a urlsift backup: it has no manifest.json")
+    for file in manifest.files:
+        folder.read(file)
+    return manifest
+
+
+def restore_backup(
+    client: redis.Redis, keys: Keys, archive: Archive, folder: BackupFolder, *, replace: bool
+) -> Manifest:
+    """Make Redis and the archive what they were. Nothing is touched unless the backup is whole."""
+    manifest = verify_backup(folder)
+    if read_progress_blocking(client, keys).worker_alive:
+        raise UserError("a worker is using this Redis; stop the workers and scorers first")
+    present = {part.path for day in archive.days() for part in archive.files(day)}
+    if not replace and (present or any(client.scan_iter(keys("*"), count=1000))):
+        raise UserError("this installation already holds data; add --replace to discard it")
+
+    for file in manifest.archive:
+        path = file.path.removeprefix(ARCHIVE_PREFIX)
+        archive.storage.write(path, pa.py_buffer(folder.read(file)))
+        present.discard(path)
+    for path in present:
+        archive.storage.delete(path)
+    Snapshot.from_bytes(folder.read(manifest.redis)).replace(client, keys)
+    return manifest

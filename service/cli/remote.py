@@ -1,0 +1,13 @@
+"""Reaching the running service from a command, without slowing the start of the others."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from urlsift.service.client import ServiceClient
+
+
+def running_service() -> "ServiceClient":
+    from urlsift.service.client import ServiceClient
+    from urlsift.service.settings import load_settings
+
+    return ServiceClient.from_settings(load_settings())
