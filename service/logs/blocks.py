@@ -1,0 +1,126 @@
+"""Files, pipes and gzip streams as blocks of whole lines."""
+
+import itertools
+import os
+import select
+import stat
+import sys
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from io import FileIO
+from pathlib import Path
+from typing import NamedTuple
+
+from urlsift.service.errors import UserError
+
+STANDARD_INPUT = Path("-")
+BLOCK_BYTES = 2 * 1024 * 1024
+MAX_LINE_BYTES = 1024 * 1024
+PIPE_PATIENCE_SECONDS = 0.1  # How long a block waits for more from a slow pipe.
+GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+_INFLATE_STEP_BYTES = 64 * 1024
+
+
+class Block(NamedTuple):
+    """Whole lines, and how far into the uncompressed stream they reach."""
+
+    text: bytes
+    end: int
+
+
+def total_bytes(paths: Sequence[Path]) -> int | None:
+    """Return the size of the files together, or None if one is a pipe."""
+    sizes = [_size(path) for path in paths]
+    return None if None in sizes else sum(size or 0 for size in sizes)
+
+
+def _size(path: Path) -> int | None:
+    if path == STANDARD_INPUT:
+        return None
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    if stat.S_ISDIR(status.st_mode):
+        raise UserError(f"{path} is a folder: name the log files in it, as in {path / '*'}")
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def open_log(path: Path) -> FileIO:
+    """Open a file, or standard input for `-`, without buffering."""
+    if path == STANDARD_INPUT:
+        return FileIO(sys.stdin.fileno(), closefd=False)
+    try:
+        return FileIO(path)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_chunks(file: FileIO) -> Iterator[bytes]:
+    """Yield the file in pieces: large ones if it is fast, and what there is if it is slow."""
+    is_pipe = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    while chunk := file.read(BLOCK_BYTES):
+        yield _top_up(chunk, file) if is_pipe else chunk
+
+
+def _top_up(chunk: bytes, pipe: FileIO) -> bytes:
+    pieces, size = [chunk], len(chunk)
+    deadline = time.monotonic() + PIPE_PATIENCE_SECONDS
+    while size < BLOCK_BYTES and (patience := deadline - time.monotonic()) > 0:
+        if not select.select([pipe], [], [], patience)[0]:
+            break
+        if not (piece := pipe.read(BLOCK_BYTES - size)):
+            break
+        pieces.append(piece)
+        size += len(piece)
+    return b"".join(pieces)
+
+
+def uncompressed(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the chunks, inflated a block at a time if they are gzip."""
+    rest = iter(chunks)
+    first = next(rest, b"")
+    whole = itertools.chain([first], rest)
+    try:
+        yield from _inflate(whole) if first.startswith(GZIP_MAGIC) else whole
+    except zlib.error as error:
+        raise UserError("the gzip data is damaged") from error
+
+
+def _inflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Inflate every member. Unlike `gzip`, this holds the GIL rarely and never waits for input."""
+    member = zlib.decompressobj(_GZIP_WINDOW)
+    for chunk in chunks:
+        block = bytearray()
+        # zlib copies the input that it leaves unread, so it is given little at a time.
+        for start in range(0, len(chunk), _INFLATE_STEP_BYTES):
+            unread = chunk[start : start + _INFLATE_STEP_BYTES]
+            while unread := unread.lstrip(b"\0") if member.eof else unread:
+                if member.eof:
+                    member = zlib.decompressobj(_GZIP_WINDOW)
+                block += member.decompress(unread, BLOCK_BYTES - len(block))
+                unread = member.unused_data if member.eof else member.unconsumed_tail
+                if len(block) == BLOCK_BYTES:
+                    yield bytes(block)
+                    block.clear()
+        yield bytes(block)
+    if not member.eof:
+        yield member.flush()
+        raise UserError("the gzip data is cut short")
+
+
+def whole_lines(chunks: Iterable[bytes], *, finished: bool = True) -> Iterator[Block]:
+    """Regroup chunks so that no line is split. Unless `finished`, an open last line is left."""
+    position, open_line = 0, b""
+    for chunk in chunks:
+        cut = chunk.rfind(b"\n") + 1
+        if cut:
+            yield Block(open_line + memoryview(chunk)[:cut], position + cut)
+            open_line = b""
+        # One byte past the limit is kept, so that the line is still seen to be too long.
+        open_line = (open_line + chunk[cut:])[: MAX_LINE_BYTES + 1]
+        position += len(chunk)
+    if open_line and finished:
+        yield Block(open_line, position)

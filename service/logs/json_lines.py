@@ -1,0 +1,139 @@
+"""JSON log records, searched for known keys without being parsed into objects.
+
+A strict parser would drop the lines that matter most: nginx writes `\\x22` and raw bytes into
+its JSON, and syslog cuts long lines short.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.service.logs.lines import (
+    BACKSLASH,
+    COLON,
+    COMMA,
+    DASH,
+    DOT,
+    NINE,
+    QUOTE,
+    SPACE,
+    ZERO,
+    Escaping,
+    Field,
+    Flags,
+    Lines,
+    Spans,
+)
+
+MAX_DEPTH = 16  # What lies deeper is passed over.
+_OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY, _UNDERSCORE = b"{}[]_"
+_HASH_FACTOR = 1_099_511_628_211
+_FIELD_COUNT = len(Field)
+
+
+class JsonKeys:
+    """The keys that hold each field, as dotted paths. Earlier ones win.
+
+    Letter case does not count, and `.`, `_`, `-` and nesting are all the same separator.
+    """
+
+    def __init__(self, names: Mapping[str, Field]) -> None:
+        paths = [np.frombuffer(bytearray(b"." + name.encode()), np.uint8) for name in names]
+        hashes = np.array([_extend_hash(0, path, 0, len(path)) for path in paths], np.int64)
+        self._hashes, self._ranks = np.unique(hashes, return_index=True)
+        self._fields = np.array(list(names.values()), np.int64)
+
+    def claim(self, lines: Lines) -> None:
+        """Fill in the fields of the unclaimed lines that are JSON objects."""
+        first_bytes = lines.data[lines.bounds[0]]
+        rows = np.flatnonzero((first_bytes == _OPEN_OBJECT) & ~lines.claimed)
+        if len(rows):
+            keys = (self._hashes, self._ranks, self._fields)
+            _find_values(lines.data, lines.bounds, rows, keys, lines.fields)
+            lines.claimed[rows] = True
+            lines.escaping[rows] = Escaping.BACKSLASH
+
+
+@kernel
+def _find_values(
+    data: Bytes,
+    bounds: Spans,
+    rows: Integers,
+    keys: tuple[Integers, Integers, Integers],
+    fields: NDArray[np.int32],
+) -> None:
+    hashes, ranks, field_of_rank = keys
+    best = np.empty(_FIELD_COUNT, np.int64)
+    parents = np.zeros(MAX_DEPTH + 1, np.int64)
+    for row in rows:
+        at, end = np.int64(bounds[0, row]), np.int64(bounds[1, row])
+        best[:] = len(field_of_rank)
+        depth = path = 0
+        while at < end:
+            byte = data[np.uint64(at)]
+            start = stop = at
+            if byte == QUOTE:
+                start, stop = at + 1, _string_end(data, at + 1, end)
+                at = stop + 1
+                while at < end and data[at] <= SPACE:
+                    at += 1
+                if at < end and data[at] == COLON:
+                    parent = parents[min(depth, MAX_DEPTH)] * _HASH_FACTOR + DOT
+                    path = _extend_hash(parent, data, start, stop)
+                    continue
+            elif ZERO <= byte <= NINE or byte == DASH or byte | 32 in (102, 116):  # false, true
+                at = stop = _bare_value_end(data, at, end)
+            else:
+                at += 1
+                if byte == _OPEN_OBJECT:
+                    depth += 1
+                    parents[min(depth, MAX_DEPTH)] = path
+                elif byte == _CLOSE_OBJECT and depth > 0:
+                    path = parents[min(depth, MAX_DEPTH)]
+                    depth -= 1
+            if stop == start or (stop == start + 1 and data[start] == DASH):
+                continue
+            slot = min(np.searchsorted(hashes, path), len(hashes) - 1)
+            field = field_of_rank[ranks[slot]]
+            if hashes[slot] == path and ranks[slot] < best[field]:
+                best[field] = ranks[slot]
+                fields[field, 0, row], fields[field, 1, row] = start, stop
+
+
+@kernel
+def _extend_hash(value: int, data: Bytes, start: int, end: int) -> int:
+    for at in range(start, end):
+        byte = data[np.uint64(at)]
+        value = value * _HASH_FACTOR + (DOT if byte in (_UNDERSCORE, DASH) else byte | 32)
+    return value
+
+
+@inline
+def _string_end(data: Bytes, at: int, end: int) -> int:
+    while at < end and data[np.uint64(at)] != QUOTE:
+        if data[np.uint64(at)] == BACKSLASH:
+            at += 1
+        at += 1
+    return min(at, end)
+
+
+@inline
+def _bare_value_end(data: Bytes, at: int, end: int) -> int:
+    while at < end and data[at] > SPACE and data[at] not in (COMMA, _CLOSE_OBJECT, _CLOSE_ARRAY):
+        at += 1
+    return at
+
+
+def array_to_lines(text: bytes) -> bytes:
+    """Rewrite a JSON array, or one object, to have one record on each line."""
+    data = np.frombuffer(bytearray(text.strip()), np.uint8)
+    _break_between_records(data)
+    return data.tobytes()
+
+
+@kernel
+def _break_between_records(data: Bytes) -> Flags:
+    return data == 0

@@ -1,0 +1,42 @@
+"""Who the client is, when a request came through proxies."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+from urlsift.service.errors import UserError
+
+
+class TrustedProxies:
+    """The addresses whose `X-Forwarded-For` is believed."""
+
+    def __init__(self, networks: Iterable[str | IPv4Network | IPv6Network] = ()) -> None:
+        try:
+            self._networks = [ip_network(network, strict=False) for network in networks]
+        except ValueError as error:
+            raise UserError(f"trusted proxy {error}") from error
+
+    def __bool__(self) -> bool:
+        return bool(self._networks)
+
+    def client(self, peer: str, forwarded_for: str) -> str:
+        """Walk back from `peer` through the header, as far as trusted proxies vouch for it."""
+        client, address = peer, _parse_address(peer)
+        for hop in reversed(forwarded_for.split(",")):
+            if address is None or not any(address in network for network in self._networks):
+                break
+            if address := _parse_address(hop):
+                client = str(address)
+        return client
+
+
+def _parse_address(text: str) -> IPv4Address | IPv6Address | None:
+    text = text.strip()
+    if text.startswith("["):
+        text = text[1:].partition("]")[0]
+    elif text.count(":") == 1:
+        text = text.partition(":")[0]
+    try:
+        address = ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address

@@ -1,0 +1,95 @@
+"""Request lines and addresses, narrowed to the part that is wanted."""
+
+import numpy as np
+
+from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.texts import Bytes
+from urlsift.service.logs.lines import (
+    COLON,
+    COMMA,
+    DASH,
+    QUESTION,
+    QUOTE,
+    SLASH,
+    SPACE,
+    Flags,
+    Spans,
+)
+
+_MAX_METHOD_BYTES = 32
+_MAX_PROTOCOL_BYTES = len(" HTTP/1.1\\r\\n")
+_PROTOCOL = tuple(b" http/")
+_UPPER_A, _UPPER_Z, _UNDERSCORE, _OPEN_BRACKET, _CLOSE_BRACKET = b"AZ_[]"
+
+
+@kernel
+def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Spans) -> None:
+    """Fill in the method and URL of lines that have only `GET /a b HTTP/1.1`, or a part of it."""
+    for row in range(requests.shape[1]):
+        start, end = np.int64(requests[0, row]), np.int64(requests[1, row])
+        if start == end or urls[1, row] > urls[0, row]:
+            continue
+        stop = _protocol_start(data, start, end)
+        if data[start] == SLASH:
+            urls[0, row], urls[1, row] = start, stop
+            continue
+        at, is_method = start, data[start] != DASH
+        while at < stop and data[at] != SPACE:
+            is_method &= _UPPER_A <= data[at] <= _UPPER_Z or data[at] in (DASH, _UNDERSCORE)
+            at += 1
+        method_end = at
+        while at < stop and data[at] == SPACE:
+            at += 1
+        # Bytes of another protocol may hold a space too, so one more sign of HTTP is needed.
+        if at < stop and (is_method or stop < end or data[at] == SLASH):
+            urls[0, row], urls[1, row] = at, stop
+            methods[0, row], methods[1, row] = start, min(method_end, start + _MAX_METHOD_BYTES)
+
+
+@inline
+def _protocol_start(data: Bytes, start: int, end: int) -> int:
+    for at in range(end - len(_PROTOCOL), max(start, end - _MAX_PROTOCOL_BYTES - 1), -1):
+        length = 0
+        while length < len(_PROTOCOL) and data[at + length] | 32 == _PROTOCOL[length]:
+            length += 1
+        if length == len(_PROTOCOL):
+            return at
+    return end
+
+
+@kernel
+def split_origins(data: Bytes, adds_origin: Flags, urls: Spans, hosts: Spans) -> None:
+    """Move `https://example.com:443` from the URL to the host, where the log has added it."""
+    for row in np.flatnonzero(adds_origin):
+        at, end = np.int64(urls[0, row]), np.int64(urls[1, row])
+        while at < end and data[at] not in (COLON, SLASH):
+            at += 1
+        if at + 3 > end or (data[at], data[at + 1], data[at + 2]) != (COLON, SLASH, SLASH):
+            continue
+        host = at = at + 3
+        while at < end and data[at] not in (SLASH, QUESTION):
+            at += 1
+        hosts[0, row], hosts[1, row] = host, at
+        if at < end:
+            urls[0, row] = at
+
+
+@kernel
+def narrow_to_address(data: Bytes, spans: Spans) -> None:
+    """Drop ports and brackets. Of a list keep the last address: a client can forge the others."""
+    for row in range(spans.shape[1]):
+        first, end = np.int64(spans[0, row]), np.int64(spans[1, row])
+        while end > first and data[end - 1] in (SPACE, QUOTE):
+            end -= 1
+        start, colons, last_colon = end, 0, end
+        while start > first and data[np.uint64(start - 1)] > COMMA:
+            start -= 1
+            if data[np.uint64(start)] == COLON:
+                last_colon = start if colons == 0 else last_colon
+                colons += 1
+        if start < end and data[start] == _OPEN_BRACKET:
+            start += 1
+            end = end - 1 if data[end - 1] == _CLOSE_BRACKET else last_colon - 1
+        elif colons == 1:
+            end = last_colon
+        spans[0, row], spans[1, row] = start, max(start, end)

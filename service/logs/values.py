@@ -1,0 +1,186 @@
+"""The text and numbers in a field's spans, with the log's own escaping undone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.service.logs.lines import (
+    BACKSLASH,
+    COMMA,
+    DASH,
+    DOT,
+    HASH,
+    NINE,
+    PERCENT,
+    PLUS,
+    QUESTION,
+    QUOTE,
+    SPACE,
+    ZERO,
+    Escaping,
+    Spans,
+)
+
+MISSING = -1
+_MAX_DIGITS = 18
+_LOWER_A, _LOWER_F, _LOWER_U, _LOWER_X = b"afux"
+_NO_MARKER = 256
+# The byte that begins an escape, for each `Escaping`.
+_MARKERS = (_NO_MARKER, BACKSLASH, HASH, PERCENT, _NO_MARKER)
+_ESCAPE_LETTERS, _ESCAPED_BYTES = tuple(b'"\\/bfnrtv'), tuple(b'"\\/\b\f\n\r\t\v')
+# Besides control and non-ASCII bytes. Any other %XX in CloudFront's log is the client's own.
+_CLOUDFRONT_ENCODES = tuple(b" <>\"#%{}|\\^~[]`'")
+
+
+@kernel
+def unescape(data: Bytes, spans: Spans, escaping: NDArray[np.uint8]) -> tuple[Integers, Bytes]:
+    """Copy the spans out as `(offsets, data)`."""
+    offsets = np.zeros(len(escaping) + 1, np.int64)
+    capacity = 0
+    for row in range(len(escaping)):
+        capacity += spans[1, row] - spans[0, row]
+    out = np.empty(capacity, np.uint8)
+    size = 0
+    for row in range(len(escaping)):
+        start, end = np.int64(spans[0, row]), np.int64(spans[1, row])
+        marker = QUOTE if escaping[row] == Escaping.QUOTES.value else _MARKERS[escaping[row]]
+        # Few values hold an escape, and a loop without branches copies many bytes at once.
+        markers = 0
+        for index in range(end - start):
+            byte = data[np.uint64(start + index)]
+            out[np.uint64(size + index)] = byte
+            markers |= byte == marker
+        if not markers:
+            size += end - start
+        elif marker == QUOTE:
+            size = _unquote(data, start, end, out, size)
+        else:
+            size = _decode(data, start, end, marker, out, size)
+        offsets[row + 1] = size
+    return offsets, out[:size]
+
+
+@kernel
+def _unquote(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
+    """Replace the copy at `out[size:]` with the inside of its quotes, if it is a quoted cell."""
+    at = start
+    while data[at] == SPACE:
+        at += 1
+    if data[at] != QUOTE or data[end - 1] != QUOTE or at == end - 1:
+        return size + end - start
+    at += 1
+    while at < end - 1:
+        out[size] = data[at]
+        size += 1
+        at += 2 if data[at] == QUOTE and data[at + 1] == QUOTE else 1
+    return size
+
+
+@kernel
+def _decode(data: Bytes, at: int, end: int, marker: int, out: Bytes, size: int) -> int:
+    while at < end:
+        value, length = np.int64(data[at]), 1
+        if value == marker == BACKSLASH:
+            value, length = _backslash_escape(data, at, end)
+        elif value == marker:
+            code = _hex(data, at + 1, 2, end)
+            if code != MISSING and (
+                marker == HASH or not SPACE <= code < 127 or code in _CLOUDFRONT_ENCODES
+            ):
+                value, length = code, 3
+        if length > 4:
+            size = _write_utf8(value, out, size)
+        else:
+            out[size] = value
+            size += 1
+        at += length
+    return size
+
+
+@kernel
+def _backslash_escape(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Return the byte or code point that an escape stands for, and the escape's length."""
+    letter = data[at + 1] if at + 1 < end else 0
+    unit = _hex(data, at + 2, 4 if letter == _LOWER_U else 2, end)
+    if letter == _LOWER_X and unit != MISSING:
+        return unit, 4
+    if letter == _LOWER_U and unit != MISSING:
+        low = _hex(data, at + 8, 4, end)
+        is_pair = unit >> 10 == 0x36 and low >> 10 == 0x37
+        if is_pair and data[at + 6] == BACKSLASH and data[at + 7] == _LOWER_U:
+            return 0x10000 + ((unit & 0x3FF) << 10 | low & 0x3FF), 12
+        return unit, 6
+    for index in range(len(_ESCAPE_LETTERS)):
+        if letter == _ESCAPE_LETTERS[index]:
+            return _ESCAPED_BYTES[index], 2
+    return BACKSLASH, 1
+
+
+@kernel
+def _hex(data: Bytes, start: int, digits: int, end: int) -> int:
+    if start + digits > end:
+        return MISSING
+    value = 0
+    for at in range(start, start + digits):
+        if ZERO <= data[at] <= NINE:
+            value = value * 16 + data[at] - ZERO
+        elif _LOWER_A <= data[at] | 32 <= _LOWER_F:
+            value = value * 16 + (data[at] | 32) - _LOWER_A + 10
+        else:
+            return MISSING
+    return value
+
+
+@inline
+def _write_utf8(code: int, out: Bytes, size: int) -> int:
+    extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+    out[size] = (0, 0xC0, 0xE0, 0xF0)[extra] | code >> 6 * extra
+    for index in range(1, extra + 1):
+        out[size + index] = 0x80 | code >> 6 * (extra - index) & 0x3F
+    return size + extra + 1
+
+
+@kernel
+def make_printable(data: Bytes) -> None:
+    """Replace all but printable ASCII, in text that has no reason to hold anything else."""
+    for at in range(len(data)):
+        data[at] = data[at] if SPACE <= data[at] < 127 else QUESTION
+
+
+@kernel
+def numbers(data: Bytes, spans: Spans) -> Integers:
+    """Read whole numbers, also as spreadsheets write them: `"1,024"` or `200.0`."""
+    values = np.full(spans.shape[1], MISSING, np.int64)
+    for row in range(len(values)):
+        value = digits = 0
+        for at in range(spans[0, row], spans[1, row]):
+            byte = data[np.uint64(at)]
+            if ZERO <= byte <= NINE:
+                value = value * 10 + byte - ZERO
+                digits += 1
+            elif byte == DOT:
+                break
+            elif byte not in (SPACE, QUOTE, PLUS, COMMA):
+                digits = 0
+                break
+        if 0 < digits <= _MAX_DIGITS:
+            values[row] = value
+    return values
+
+
+@kernel
+def clear_dashes(data: Bytes, spans: Spans) -> None:
+    """Empty the spans that hold `-`, which is how logs write a missing value."""
+    for row in range(spans.shape[1]):
+        if spans[1, row] == spans[0, row] + 1 and data[spans[0, row]] == DASH:
+            spans[1, row] = spans[0, row]
+
+
+@kernel
+def pluses_to_spaces(data: Bytes, spans: Spans, first: int, last: int) -> None:
+    """Undo, in place, how IIS writes a space. Of `++` the second is a plus: `; +http://...`."""
+    for row in range(first, last):
+        for at in range(spans[0, row], spans[1, row]):
+            if data[at] == PLUS and (at == spans[0, row] or data[at - 1] != SPACE):
+                data[at] = SPACE
