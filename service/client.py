@@ -45,13 +45,19 @@ class ServiceClient:
     def from_settings(cls, settings: Settings) -> Self:
         """Use URLSIFT_URL and URLSIFT_TOKEN, or else what `serve` left in the data folder."""
         folder = DataFolder(settings.data_dir)
+        if not folder.read_address() and folder.demo.read_address():
+            folder = folder.demo  # the only service that has ever run here
+        url = settings.url or folder.read_address() or DEFAULT_URL
+        is_local = url == folder.read_address() or httpx.URL(url).host in LOOPBACK_HOSTS
+        if not (is_local or settings.token):
+            raise UserError("URLSIFT_URL names another machine, so set URLSIFT_TOKEN too")
         token = folder.admin_token(settings.token)
         if token is None:
             raise UserError(
                 f"there is no token in {folder.path}: start `urlsift serve`, "
                 "or set URLSIFT_URL and URLSIFT_TOKEN"
             )
-        return cls(settings.url or folder.read_address() or DEFAULT_URL, token)
+        return cls(url, token)
 
     def __enter__(self) -> Self:
         return self

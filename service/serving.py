@@ -29,6 +29,7 @@ from urlsift.service.supervisor import Supervisor
 logger = logging.getLogger(__name__)
 
 BACKLOG = 2048  # connections that wait while an API process starts
+EXAMPLE_BODY = shlex.quote('{"url": "/download?file=../../etc/passwd", "record": false}')
 # The demo must not reach the real Redis, archive, cluster or webhook.
 UNSET_IN_DEMO = ("redis_url", "archive_url", "dask_scheduler", "webhook_url")
 
@@ -150,14 +151,18 @@ def _announce(settings: Settings, address: str, *, demo: bool) -> None:
         return
     folder = DataFolder(settings.data_dir)
     token = "$URLSIFT_TOKEN" if settings.token else f"$(cat {shlex.quote(str(folder.token_file))})"
-    code = asyncio.run(_login_code(settings))
-    print(f"""
-  Open {address}/#token={code}
-  (the link works once, within an hour; `urlsift login` prints another)
-
-  curl {address}/score -H "Authorization: Bearer {token}" \\
-    -H 'Content-Type: application/json' -d '{{"url": "/download?file=../../etc/passwd"}}'
-""", flush=True)  # fmt: skip
+    lines = [
+        f"Open {address}/#token={asyncio.run(_login_code(settings))}",
+        "(the link works once, within an hour; `urlsift login` prints another)",
+        "",
+        f'curl {address}/score -H "Authorization: Bearer {token}" --data {EXAMPLE_BODY}',
+    ]
+    if demo:
+        lines += [
+            "",
+            f"For other commands: export {PREFIX}DATA_DIR={shlex.quote(str(folder.path))}",
+        ]
+    print("", *lines, "", sep="\n", flush=True)
 
 
 async def _login_code(settings: Settings) -> str:

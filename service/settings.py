@@ -3,15 +3,18 @@
 import os
 import re
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
+from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ByteSize,
     DirectoryPath,
     Field,
     IPvAnyNetwork,
@@ -34,13 +37,13 @@ def _default_data_dir() -> Path:
 
 def _url_with_scheme(*schemes: str) -> AfterValidator:
     def check(url: str | SecretStr) -> str | SecretStr:
-        parts = urlsplit(url.get_secret_value() if isinstance(url, SecretStr) else url)
-        if parts.scheme not in schemes:
-            raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes)}")
         try:
+            parts = urlsplit(url.get_secret_value() if isinstance(url, SecretStr) else url)
             _ = parts.port
         except ValueError:  # whose message would quote part of a password
-            raise ValueError("has a bad port; percent-encode / ? and # in a password") from None
+            raise ValueError("has a bad host or port; percent-encode any password") from None
+        if parts.scheme not in schemes:
+            raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes)}")
         return url
 
     return AfterValidator(check)
@@ -76,7 +79,7 @@ class Settings(BaseSettings):
     timezone: ZoneInfo = ZoneInfo("UTC")
     queue_size: PositiveInt = 1000
     queue_days: PositiveInt = 90
-    stream_max_bytes: PositiveInt = 256 * 2**20
+    stream_max_bytes: ByteSize = Field(ByteSize(256 * 2**20), gt=0)
     archive_url: str | None = None
     archive_days: PositiveInt = 90
 
@@ -110,6 +113,16 @@ class Settings(BaseSettings):
     def _ignore_case(cls, choice: str) -> str:
         return choice.lower()
 
+    @field_validator("timezone", mode="before")
+    @classmethod
+    def _find_zone(cls, name: object) -> object:
+        if not isinstance(name, str):
+            return name
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        if name.lower() not in zones:
+            raise ValueError(f"{name!r} is not a time zone like Europe/Berlin")
+        return zones[name.lower()]
+
     @field_validator("token", mode="before")
     @classmethod
     def _check_token(cls, token: object) -> object:
@@ -130,6 +143,7 @@ class Settings(BaseSettings):
 def load_settings() -> Settings:
     """Read the environment. A bad setting is reported by name, never by value."""
     try:
+        _refuse_misspellings()
         return Settings()
     except ValidationError as error:
         first = error.errors()[0]
@@ -137,3 +151,13 @@ def load_settings() -> Settings:
         raise UserError(f"{name}: {first['msg'].removeprefix('Value error, ')}") from None
     except UnicodeDecodeError:
         raise UserError(".env is not UTF-8 text") from None
+
+
+def _refuse_misspellings() -> None:
+    """Refuse near misses only: Kubernetes, for one, adds URLSIFT_* variables of its own."""
+    env_file = Settings.model_config["env_file"]
+    given = [*os.environ, *(dotenv_values(str(env_file), encoding="utf-8-sig") if env_file else ())]
+    known = [name.upper() for name in Settings.model_fields]
+    for name in (n.upper().removeprefix(PREFIX) for n in given if n.upper().startswith(PREFIX)):
+        if name not in known and (close := get_close_matches(name, known, 1, cutoff=0.85)):
+            raise UserError(f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{close[0]}?")

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -137,13 +137,15 @@ def _parse_identity(text: str) -> Identity | None:
 
 def _fetch_valkey() -> Path:
     """Return conda-forge's server from the user's cache, installing it there the first time."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "urlsift"
-    prefix = cache / f"valkey-{FETCHED_VERSION}"
+    from urlsift.featurizer.jit import cache_folder  # which loads numba
+
+    prefix = cache_folder() / f"valkey-{FETCHED_VERSION}"
     complete = prefix / "complete"
     if not complete.exists():
         logger.info("No Redis or Valkey on PATH: fetching Valkey from conda-forge, once")
         try:
-            asyncio.run(_install_valkey(prefix, cache / "packages"))
+            with tempfile.TemporaryDirectory(dir=prefix.parent) as packages:
+                asyncio.run(_install_valkey(prefix, Path(packages)))
         except Exception as error:  # py-rattler's errors share no base class
             reason = str(error).partition("\n")[0]
             raise UserError(
