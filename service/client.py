@@ -1,5 +1,7 @@
 """How commands reach a running service."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import httpx
@@ -79,15 +81,29 @@ class ServiceClient:
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Send a request with httpx's options, and raise unless it succeeds."""
+        with self._reaching():
+            return self._checked(self._http.request(method, path, **options))
+
+    @contextmanager
+    def stream(self, path: str, **params: object) -> Iterator[Iterator[bytes]]:
+        """Get a long answer piece by piece."""
+        with self._reaching(), self._http.stream("GET", path, params=_given(params)) as response:
+            yield self._checked(response).iter_bytes()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            response = self._http.request(method, path, **options)
+            yield
         except httpx.TransportError as error:
             raise ServiceUnavailableError(
-                f"cannot reach urlsift at {self.url} ({error or type(error).__name__}); "
+                f"cannot reach urlsift at {self.url} ({str(error) or type(error).__name__}); "
                 "is `urlsift serve` running, and URLSIFT_URL right?"
             ) from None
+
+    def _checked(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:
             return response
+        response.read()
         status, message = response.status_code, self._complaint(response)
         if status in (408, 429) or response.is_server_error:
             wait = response.headers.get("Retry-After", "")

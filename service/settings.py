@@ -72,7 +72,7 @@ class Settings(BaseSettings):
     data_dir: AbsolutePath = Field(default_factory=_default_data_dir)
     redis_url: Annotated[SecretStr, _url_with_scheme("redis", "rediss", "unix")] | None = None
     redis_password: SecretStr | None = None
-    key_prefix: str = Field("urlsift", pattern=r"^[\w.:{}-]+$")
+    key_prefix: str = Field("urlsift", pattern=r"^[\w.-]+$")  # so none lies inside another
     token: SecretStr | None = None
     url: Annotated[str, _HTTP] | None = None
 

@@ -9,6 +9,7 @@ from urlsift.service.api import (
     attacks,
     check,
     daily,
+    explain,
     export,
     followup,
     health,
@@ -20,6 +21,7 @@ from urlsift.service.api import (
     score,
     session,
     tokens,
+    verdicts,
 )
 from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.context import Context
@@ -30,7 +32,8 @@ from urlsift.service.settings import Settings
 # Routes are tried in this order: the busiest first, and fixed paths before `/review/{id}`.
 GUARDED = (
     *(score, check, ingest),
-    *(export, review, daily, followup, attacks, models, tokens, session, metrics),
+    *(export, explain, verdicts, review, daily, followup),
+    *(attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)
 

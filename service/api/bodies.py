@@ -54,9 +54,8 @@ def _as_text(text: object) -> str:
 
 def _as_moment(time: datetime) -> datetime:
     moment = time if time.tzinfo else time.replace(tzinfo=UTC)
-    if not EARLIEST <= moment <= LATEST:
-        raise ValueError(f"is not between {EARLIEST.year} and {LATEST.year}")
-    return moment.astimezone(UTC)
+    # Near the ends of the calendar a conversion overflows. The scorer replaces such times anyway.
+    return min(max(moment, EARLIEST), LATEST).astimezone(UTC)
 
 
 _String = Annotated[str, Field(max_length=MAX_URL_BYTES)]

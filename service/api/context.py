@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -12,6 +13,7 @@ from redis import RedisError
 from urlsift.models import ModelError
 from urlsift.service.api.instruments import Instruments
 from urlsift.service.api.scorer import Model, Scorer
+from urlsift.service.archive import Archive
 from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
 from urlsift.service.nightly.active import load_detector
@@ -21,6 +23,7 @@ from urlsift.service.settings import Settings
 from urlsift.service.store.connection import connect, connect_async, prepare_store
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.models import STARTER, ModelRegistry
+from urlsift.service.store.reviews import Reviews
 from urlsift.service.store.stream import StreamWriter
 from urlsift.service.store.tokens import Tokens
 
@@ -41,6 +44,7 @@ class Context:
         admin_token = DataFolder(settings.data_dir).admin_token(settings.token)
         self.tokens = Tokens(self.redis, self.keys, admin_token)
         self.registry = ModelRegistry(self.blocking_redis, self.keys)
+        self.reviews = Reviews(self.blocking_redis, self.keys)
         self.model_problem: str | None = None  # why the active version is not the one in use
         self._unusable_version: str | None = None
         self._reloading = asyncio.Lock()
@@ -53,6 +57,11 @@ class Context:
     @property
     def model(self) -> Model:
         return self.scorer.model
+
+    @cached_property
+    def archive(self) -> Archive:
+        """Opened on first use, because scoring never touches it."""
+        return Archive.open(self.settings)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

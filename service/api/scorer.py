@@ -160,10 +160,12 @@ def _is_small(rows: Sequence[Row]) -> bool:
 
 
 def _with_arrival_times(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Give the time of arrival to requests that have no time, or one in the future."""
+    """Give the time of arrival to requests whose time is missing, in the future, or zero or less."""
     field = REQUEST_SCHEMA.field("time")
     now = pa.scalar(time.time_ns() // 1_000_000, field.type)
     times = pc.min_element_wise(batch["time"], now)
+    if times.view(pa.int64()).to_numpy().min(initial=1) <= 0:
+        times = pc.if_else(pc.greater(times, pa.scalar(0, field.type)), times, now)
     return batch.set_column(REQUEST_SCHEMA.get_field_index("time"), field, times)
 
 

@@ -1,28 +1,19 @@
 """`urlsift tokens` and `urlsift login`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
+from urlsift.service.cli.remote import running_service
 from urlsift.service.roles import Role
-
-if TYPE_CHECKING:
-    from urlsift.service.client import ServiceClient
 
 commands = typer.Typer()
 tokens = typer.Typer()
 commands.add_typer(tokens, name="tokens")
 
 Name = Annotated[str, typer.Argument(help="Who or what uses the token.")]
-
-
-def _service() -> "ServiceClient":
-    from urlsift.service.client import ServiceClient
-    from urlsift.service.settings import load_settings
-
-    return ServiceClient.from_settings(load_settings())
 
 
 @tokens.callback(invoke_without_command=True)
@@ -35,7 +26,7 @@ def _list_by_default(context: typer.Context) -> None:
 @tokens.command("list")
 def list_tokens() -> None:
     """Show each token's name, role and day of creation."""
-    with _service() as service:
+    with running_service() as service:
         items = service.get("/tokens")["items"]
     width = max(len(item["name"]) for item in items)
     for item in items:
@@ -56,7 +47,7 @@ def create(
     ] = Role.INGEST,
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
-    with _service() as service:
+    with running_service() as service:
         issued = service.post("/tokens", {"name": name, "role": role})
     print(f"Made the {role} token {name}. It is shown only this once:", file=sys.stderr)
     print(issued["token"])
@@ -65,7 +56,7 @@ def create(
 @tokens.command()
 def revoke(name: Name) -> None:
     """Revoke a token, and end the page's sessions that it opened."""
-    with _service() as service:
+    with running_service() as service:
         service.delete(f"/tokens/{quote(name, safe='', errors='replace')}")
     print(f"Revoked {name}.", file=sys.stderr)
 
@@ -73,5 +64,5 @@ def revoke(name: Name) -> None:
 @commands.command()
 def login() -> None:
     """Print a link that logs a browser in to the page, once."""
-    with _service() as service:
+    with running_service() as service:
         print(f"{service.url}/#token={service.post('/session/code')['code']}")
