@@ -125,5 +125,5 @@ class ServiceClient:
             return f"{self.url} answered {response.status_code} {response.reason_phrase}"
 
 
-def _given(params: dict[str, object]) -> dict[str, object]:
+def _given(params: dict[str, object]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value is not None}

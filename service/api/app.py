@@ -21,7 +21,6 @@ from urlsift.service.api import (
     score,
     session,
     tokens,
-    verdicts,
 )
 from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.context import Context
@@ -32,7 +31,7 @@ from urlsift.service.settings import Settings
 # Routes are tried in this order: the busiest first, and fixed paths before `/review/{id}`.
 GUARDED = (
     *(score, check, ingest),
-    *(export, explain, verdicts, review, daily, followup),
+    *(export, explain, review, daily, followup),
     *(attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)

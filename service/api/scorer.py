@@ -160,7 +160,7 @@ def _is_small(rows: Sequence[Row]) -> bool:
 
 
 def _with_arrival_times(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Give the time of arrival to requests whose time is missing, in the future, or zero or less."""
+    """Replace a time that is missing, in the future, or not after 1970 by the time of arrival."""
     field = REQUEST_SCHEMA.field("time")
     now = pa.scalar(time.time_ns() // 1_000_000, field.type)
     times = pc.min_element_wise(batch["time"], now)
