@@ -1,3 +1,75 @@
+"""`urlsift requests`: follow-up in a running service's archive."""
+
+import sys
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Annotated, Any
+
 import typer
 
 commands = typer.Typer()
+
+CLIENTS_NAMED = 10
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+@commands.command()
+def requests(
+    client: Annotated[str | None, typer.Option(help="An address or a subnet.")] = None,
+    path: Annotated[str | None, typer.Option(help="A path, such as /.env.")] = None,
+    host: Annotated[str | None, typer.Option(help="One of your sites.")] = None,
+    text: Annotated[str | None, typer.Option(help="Part of the URL.")] = None,
+    malicious: Annotated[
+        bool | None, typer.Option("--malicious/--harmless", help="Only those scored so.")
+    ] = None,
+    day: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="Only this day.", show_default="all")
+    ] = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, help="This many days with data, up to --day.")
+    ] = None,
+    output_format: Annotated[
+        Format,
+        typer.Option("--format", case_sensitive=False, help="jsonl and csv stream every match."),
+    ] = Format.TABLE,
+    top: Annotated[int, typer.Option(min=1, max=10_000, help="Rows in the table.")] = 100,
+) -> None:
+    """Search the archive: all that a client did, who asked for a path, or a day's scores."""
+    from urlsift.service.client import ServiceClient
+    from urlsift.service.settings import load_settings
+
+    filters = {"client": client, "path": path, "host": host, "text": text, "malicious": malicious}
+    filters |= {"day": day, "days": days}
+    with ServiceClient.from_settings(load_settings()) as service:
+        if output_format is Format.TABLE:
+            answer = service.get("/requests", k=top, **filters)
+            _show(answer)
+            lag = answer["lag"]["requests"]
+        else:
+            with service.stream("/requests/export", format=output_format.value, **filters) as reply:
+                sys.stdout.buffer.writelines(reply.iter_bytes())
+            lag = int(reply.headers["X-Urlsift-Lag-Requests"])
+    if lag:
+        print(f"{lag:,} recorded requests are not in the archive yet.", file=sys.stderr)
+
+
+def _show(answer: Mapping[str, Any]) -> None:
+    from urlsift.service.output.text import printable
+
+    items, days = answer["items"], answer["days"]
+    width = max((len(printable(item["client"] or "-")) for item in items), default=0)
+    for item in items:
+        who, status = printable(item["client"] or "-"), item["status"] or "-"
+        scored = f"{item['score']:.2f}  {item['kind'] or '-':<9}"
+        request = printable(f"{item['method'] or '-'} {item['url']}")
+        print(f"{item['time'][:19]}Z  {who:<{width}}  {status:>3}  {scored}  {request}")
+    span = " to ".join(dict.fromkeys([days[0], days[-1]])) if days else "the archive is empty"
+    print(f"{len(items):,} of {answer['total']:,} requests ({span}).", file=sys.stderr)
+    if len(clients := answer["clients"]) > 1:
+        named = (f"{printable(c['client'])} ({c['requests']:,})" for c in clients[:CLIENTS_NAMED])
+        print(f"Busiest clients: {', '.join(named)}.", file=sys.stderr)

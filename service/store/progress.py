@@ -6,7 +6,7 @@ The hash `stream:state` holds:
     bytes             the size of the entries that are waiting
     oldest            the id of the first of them
     claimed           the id up to which the worker has begun to archive
-    revision          counts the worker's commits
+    revision          changes with each of the worker's commits
     error             why its last attempt failed
 """
 
@@ -27,6 +27,7 @@ POLL_SECONDS = 0.01
 
 @dataclass(frozen=True)
 class Progress:
+    now: float  # Unix time by Redis's clock, which also numbers the entries
     recorded: int
     folded: int
     lag_bytes: int
@@ -37,10 +38,11 @@ class Progress:
     @classmethod
     def parse(cls, replies: list[Any]) -> Self:
         state, leased, (seconds, microseconds) = replies
-        lag_seconds = 0.0
-        if oldest := state.get(b"oldest"):
-            lag_seconds = seconds + microseconds / 1e6 - int(oldest.partition(b"-")[0]) / 1e3
+        now = seconds + microseconds / 1e6
+        oldest = state.get(b"oldest")
+        lag_seconds = now - int(oldest.partition(b"-")[0]) / 1000 if oldest else 0.0
         return cls(
+            now=now,
             recorded=int(state.get(b"recorded", 0)),
             folded=int(state.get(b"folded", 0)),
             lag_bytes=int(state.get(b"bytes", 0)),
@@ -95,6 +97,12 @@ def catch_up_blocking(client: redis.Redis, keys: Keys, *, seconds: float = 60) -
         time.sleep(POLL_SECONDS)
         progress = read_progress_blocking(client, keys)
     return progress
+
+
+def take_wake(client: redis.Redis, keys: Keys, seconds: float) -> bool:
+    """Tell whether a reader or a large backlog asks for a fold, waiting for up to `seconds`."""
+    woken = bool(seconds and client.blpop([keys("worker", "wake")], seconds))
+    return bool(client.delete(keys("worker", "wake"))) or woken
 
 
 def _ask_for_progress(pipeline: redis.Redis | redis.asyncio.Redis, keys: Keys) -> None:

@@ -3,9 +3,9 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, Self, cast
 
 import orjson
 import pyarrow as pa
@@ -15,6 +15,7 @@ import redis.asyncio
 from urlsift.featurizer.texts import as_buffers
 from urlsift.service.errors import UserError
 from urlsift.service.store.keys import Keys
+from urlsift.service.store.lease import Transaction
 from urlsift.service.store.scripts import lua_source
 
 FORMAT_VERSION = 1  # of an entry: an Arrow IPC stream, compressed as a whole
@@ -140,37 +141,80 @@ def _digest(batch: pa.RecordBatch, batch_id: str) -> str:
     return digest.hexdigest()[:32]
 
 
+class EntryId(NamedTuple):
+    """Redis numbers entries by their time of arrival, and never backwards."""
+
+    milliseconds: int
+    sequence: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*map(int, text.split("-")))
+
+    @property
+    def seconds(self) -> float:
+        return self.milliseconds / 1000
+
+    def __str__(self) -> str:
+        return f"{self.milliseconds}-{self.sequence}"
+
+
 @dataclass(frozen=True)
 class Entry:
     """An entry as the worker reads it."""
 
-    id: str
+    id: EntryId
     size: int  # in bytes, uncompressed
     data: bytes
 
-    def decode(self) -> pa.Table:
-        return pa.ipc.open_stream(pa.decompress(self.data, self.size, CODEC)).read_all()
+    def decode(self) -> pa.RecordBatch:
+        return pa.ipc.open_stream(pa.decompress(self.data, self.size, CODEC)).read_next_batch()
 
 
-def read_entries(
-    client: redis.Redis, keys: Keys, *, max_bytes: int, last_id: str | None = None
+def claim_entries(
+    client: redis.Redis, keys: Keys, transaction: Transaction, *, max_bytes: int
 ) -> list[Entry]:
-    """Return the oldest entries: all up to `last_id` if given, else about `max_bytes` of them."""
-    entries: list[Entry] = []
-    start, count, size = "-", 4, 0
+    """Return about `max_bytes` of the oldest entries, and the same ones until they are folded.
+
+    Whoever takes over from a dead or stalled worker thus writes the very same archive files.
+    """
+    claimed = cast("bytes | None", client.hget(keys("stream", "state"), "claimed"))
+    entries = []
+    size = 0
+    for entry in _scan(client, keys, claimed or b"+", max_bytes // 8):
+        entries.append(entry)
+        size += entry.size
+        if size >= max_bytes and not claimed:
+            break
+    if entries and not claimed:
+        transaction.add("HSET", keys("stream", "state"), "claimed", str(entries[-1].id))
+        transaction.commit()
+    return entries
+
+
+def drop_entries(keys: Keys, transaction: Transaction, entries: list[Entry], *, rows: int) -> None:
+    """Count the claimed entries as folded, and take them off the stream."""
+    state, last = keys("stream", "state"), entries[-1].id
+    transaction.add(
+        "XTRIM", keys("stream"), "MINID", str(last._replace(sequence=last.sequence + 1))
+    )
+    transaction.add("HINCRBY", state, "folded", rows)
+    transaction.add("HINCRBY", state, "bytes", -sum(len(entry.data) for entry in entries))
+    transaction.add("HDEL", state, "claimed")
+
+
+def _scan(client: redis.Redis, keys: Keys, end: bytes, page_bytes: int) -> Iterator[Entry]:
+    start, count = b"-", 4
     while True:
-        reply = client.xrange(keys("stream"), start, last_id or "+", count)
+        reply = client.xrange(keys("stream"), start, end, count)
         page = cast("list[tuple[bytes, dict[bytes, bytes]]]", reply)
-        for entry_id, fields in page:
-            entries.append(_parse(entry_id, fields))
-            size += entries[-1].size
-            if size >= max_bytes and last_id is None:
-                return entries
+        entries = [_parse(entry_id, fields) for entry_id, fields in page]
+        yield from entries
         if len(page) < count:
-            return entries
-        start = f"({entries[-1].id}"
+            return
+        start = b"(" + page[-1][0]
         # An entry holds one request or a million, so pages grow only while entries are small.
-        if size < max_bytes // 8:
+        if sum(entry.size for entry in entries) < page_bytes:
             count *= 2
 
 
@@ -180,4 +224,4 @@ def _parse(entry_id: bytes, fields: Mapping[bytes, bytes]) -> Entry:
             f"a scorer wrote stream format {version}, and this worker reads up to "
             f"{FORMAT_VERSION}; upgrade the worker"
         )
-    return Entry(entry_id.decode(), int(fields[b"size"]), fields[b"data"])
+    return Entry(EntryId.parse(entry_id.decode()), int(fields[b"size"]), fields[b"data"])

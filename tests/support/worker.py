@@ -1,0 +1,71 @@
+"""The real worker in a thread, and scored requests written out for tests that need no model."""
+
+import asyncio
+import threading
+import zlib
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from urlsift.service.archive import Archive
+from urlsift.service.scoring import SCORED_SCHEMA
+from urlsift.service.store.connection import connect_async
+from urlsift.service.store.keys import Keys
+from urlsift.service.store.stream import StreamWriter
+from urlsift.service.worker import run_worker
+
+NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
+DAY = NOON.date()
+
+
+@contextmanager
+def running_worker(settings):
+    stop = threading.Event()
+    thread = threading.Thread(target=run_worker, args=(settings, stop))
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def harmless(url, **fields):
+    usual = {"time": NOON, "score": 0.01, "novelty": 0.0, "malicious": False, "model": "starter"}
+    return usual | {"url": url.encode()} | fields
+
+
+def flagged(url, **fields):
+    digest = zlib.crc32(url.encode())
+    usual = {
+        "score": 0.9,
+        "malicious": True,
+        "kind": "sqli",
+        "evidence": {"part": "value", "name": "id", "text": url},
+        "fingerprint": digest,
+        "payload_id": digest,
+    }
+    return harmless(url, **usual | fields)
+
+
+def scored_batch(*requests):
+    return pa.RecordBatch.from_pylist(list(requests), SCORED_SCHEMA)
+
+
+def record(settings, *requests, batch_id=None):
+    """Append scored requests to the stream as one entry, as a scorer does."""
+
+    async def append():
+        async with connect_async(settings) as client:
+            keys = Keys(settings.key_prefix)
+            writer = StreamWriter(client, keys, max_bytes=settings.stream_max_bytes)
+            return await writer.append(scored_batch(*requests), batch_id)
+
+    return asyncio.run(append())
+
+
+def archived_urls(settings):
+    archive = Archive.open(settings)
+    batches = archive.read(archive.days(), ["url"])
+    return [url.decode() for batch in batches for url in batch["url"].to_pylist()]
