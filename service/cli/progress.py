@@ -1,0 +1,73 @@
+"""The terminal during long work: progress and notes on standard error, results on its output."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from urlsift.service.logs import Tally
+
+
+@contextmanager
+def reading(
+    verb: str, paths: Sequence[Path], *, bar: bool = True, notes: bool = True
+) -> Iterator["Tally"]:
+    """Yield a tally for reading `paths`, show its progress, and then tell what was skipped."""
+    from urlsift.service.logs import Tally, total_bytes
+
+    tally, total = Tally(), total_bytes(paths)
+    with working(verb, total, lambda: (tally.bytes_done, f"{tally.requests:,} requests"), bar=bar):
+        yield tally
+    for line in tally.notes() if notes else ():
+        note(line)
+
+
+@contextmanager
+def working(
+    verb: str,
+    total: int | None = None,
+    status: Callable[[], tuple[int, str]] = lambda: (0, ""),
+    *,
+    bar: bool = True,
+) -> Iterator[None]:
+    """Show a bar on a terminal. `status` says how much of `total` is done, and in words."""
+    if not (bar and sys.stderr.isatty()):
+        yield
+        return
+
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress import Progress, TimeElapsedColumn
+
+    progress = Progress(
+        *Progress.get_default_columns(), TimeElapsedColumn(), "{task.fields[words]}"
+    )
+    task = progress.add_task(verb, total=total, words="")
+
+    def updated() -> Progress:
+        done, words = status()
+        progress.update(task, completed=done, words=words)
+        return progress
+
+    console = Console(stderr=True)
+    with Live(console=console, get_renderable=updated, transient=True, redirect_stdout=False):
+        yield
+
+
+def note(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def write_result(data: bytes | memoryview) -> None:
+    """Write to standard output, and end quietly if its reader has left, as `head` does."""
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
+        raise typer.Exit from None

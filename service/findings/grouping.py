@@ -1,0 +1,103 @@
+"""Which sightings make one finding.
+
+No single key groups scanners: one sends the same payload to every path, another every payload to
+the same path. So a busy client is one finding, and what remains groups by payload.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow.compute as pc
+
+from urlsift.featurizer.texts import Integers
+from urlsift.service.findings.groups import Groups, dense_ranks
+from urlsift.service.findings.hashing import Ids, Mask, combine
+from urlsift.service.findings.outcomes import Outcome
+from urlsift.service.findings.sightings import PROBE, Pool, Role, Sightings
+
+SCANNER_REQUESTS = 5  # different ones in a day make a campaign or a sweep
+# How many of a scanner's requests with one notable outcome keep a row of their own.
+_OWN_ROWS = 5
+_OWN_ROWS_OF_SERVED_FILES = 50
+
+
+class Type(IntEnum):
+    CAMPAIGN = 0
+    SWEEP = 1
+    PAYLOAD = 2
+    REQUEST = 3
+
+
+TYPES = tuple(finding_type.name.lower() for finding_type in Type)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """For each sighting: its finding, that finding's `Type`, and whether its source is a scanner.
+
+    A missing script that is no part of a sweep has the type `REQUEST`.
+    """
+
+    findings: Ids
+    types: Integers
+    by_scanner: Mask
+
+
+def sources(suspects: Sightings) -> Ids:
+    """Return who sent each request, or where it aimed if the address says nothing."""
+    return np.where(suspects["shared"], suspects["place_id"], suspects["client_id"])
+
+
+def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
+    """Assign sightings to findings. `excused` ones are known false alarms and make no scanner."""
+    counted = suspects["pool"] != Pool.CLIENTS
+    if excused is not None:
+        counted &= ~excused
+    senders = sources(suspects)
+    in_campaign, in_sweep = _scanners(suspects, senders, counted)
+    by_scanner = in_campaign | in_sweep
+
+    flagged = suspects["role"] == Role.SUSPICIOUS
+    notable = flagged & (suspects["outcome"] < Outcome.UNKNOWN)
+    apart = notable & (~by_scanner | _among_first_notable(suspects, senders, notable))
+    findings = np.select(
+        [apart, by_scanner],
+        [combine(suspects["fingerprint"], suspects["outcome"]), senders],
+        combine(suspects["payload_id"], flagged),
+    )
+    types = np.select(
+        [apart, in_campaign, in_sweep, flagged],
+        [Type.PAYLOAD, Type.CAMPAIGN, Type.SWEEP, Type.PAYLOAD],
+        Type.REQUEST,
+    )
+    return Grouping(findings, types, by_scanner)
+
+
+def _scanners(suspects: Sightings, senders: Ids, counted: Mask) -> tuple[Mask, Mask]:
+    """Return the sightings that belong to a campaign, and those that belong to a sweep."""
+    days = Groups(combine(senders, suspects["day"]))
+    flagged = counted & (suspects["role"] == Role.SUSPICIOUS)
+    probing = counted & np.asarray(pc.equal(suspects.table["kind"], PROBE))
+    # The payload counts too: in a header or a masked password it leaves the URL the same.
+    requests = days.count_distinct(combine(suspects["url_id"], suspects["fingerprint"]), flagged)
+    busy = (requests >= SCANNER_REQUESTS)[days.of_row]
+    attacking = days.max(flagged & ~probing)[days.of_row]
+    paths = days.count_distinct(suspects["path_key"], probing)
+    sweeping = busy | (paths >= SCANNER_REQUESTS)[days.of_row]
+    return counted & busy & attacking, probing & sweeping
+
+
+def _among_first_notable(suspects: Sightings, senders: Ids, notable: Mask) -> Mask:
+    """Without this limit, a scanner on a site that fails for any input would fill the queue."""
+    rows = np.flatnonzero(notable & (suspects["pool"] < Pool.PAYLOADS))
+    outcomes = suspects["outcome"][rows]
+    ranks = dense_ranks(
+        combine(senders[rows], suspects["day"][rows], outcomes),
+        suspects["fingerprint"][rows],
+        -suspects["score"][rows],
+    )
+    served_file = outcomes == Outcome.SENSITIVE_FILE_SERVED
+    first = np.zeros(len(suspects), np.bool_)
+    first[rows] = ranks < np.where(served_file, _OWN_ROWS_OF_SERVED_FILES, _OWN_ROWS)
+    return first

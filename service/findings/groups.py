@@ -1,0 +1,68 @@
+"""Rows grouped by an id and ordered within their group, on NumPy arrays."""
+
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from urlsift.featurizer.texts import Integers
+from urlsift.service.findings.hashing import Ids, Mask, combine
+
+T = TypeVar("T", bound=np.generic)
+
+
+class Groups:
+    """The groups that `ids` form, in order of id, each sorted by the `order` columns, ascending."""
+
+    def __init__(self, ids: Ids, *order: NDArray[np.generic]) -> None:
+        self.rows: Integers = np.lexsort((*order[::-1], ids)) if order else np.argsort(ids)
+        ordered = ids[self.rows]
+        opens = np.ones(len(ids), np.bool_)
+        opens[1:] = ordered[1:] != ordered[:-1]
+        self.starts: Integers = np.flatnonzero(opens)
+        self.first: Integers = self.rows[self.starts]
+        self.of_row: Integers = np.empty(len(ids), np.int64)
+        self.of_row[self.rows] = np.cumsum(opens) - 1
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def ranks(self) -> Integers:
+        """Return each row's place in its group, from 0."""
+        places = np.empty(len(self.rows), np.int64)
+        places[self.rows] = np.arange(len(self.rows))
+        return places - self.starts[self.of_row]
+
+    def sum(self, values: NDArray[T]) -> NDArray[T]:
+        return np.add.reduceat(values[self.rows], self.starts)
+
+    def min(self, values: NDArray[T]) -> NDArray[T]:
+        return np.minimum.reduceat(values[self.rows], self.starts)
+
+    def max(self, values: NDArray[T]) -> NDArray[T]:
+        return np.maximum.reduceat(values[self.rows], self.starts)
+
+    def count_distinct(self, values: Ids, where: Mask) -> Integers:
+        """Return how many different values each group holds in the rows `where` is true."""
+        rows = np.flatnonzero(where)
+        distinct = rows[Groups(combine(self.of_row[rows], values[rows])).first]
+        return np.bincount(self.of_row[distinct], minlength=len(self))
+
+    def samples(self, values: pa.Array, ids: Ids, limit: int) -> pa.ListArray:
+        """Return each group's first `limit` different values, which `ids` tell apart."""
+        rows = self.rows[np.asarray(values.is_valid())[self.rows]]
+        _, firsts = np.unique(combine(self.of_row[rows], ids[rows]), return_index=True)
+        rows = rows[np.sort(firsts)]
+        groups = self.of_row[rows]
+        rows = rows[np.arange(len(rows)) - np.searchsorted(groups, groups) < limit]
+        offsets = np.searchsorted(self.of_row[rows], np.arange(len(self) + 1))
+        return pa.ListArray.from_arrays(offsets.astype(np.int32), values.take(rows))
+
+
+def dense_ranks(groups: Ids, members: Ids, *order: NDArray[np.generic]) -> Integers:
+    """Rank the different members of each group from 0, each by its best row, then by its id."""
+    same = Groups(combine(groups, members), *order)
+    best = same.first
+    among = Groups(groups[best], *(column[best] for column in order), members[best])
+    return among.ranks()[same.of_row]

@@ -1,0 +1,205 @@
+"""Sightings: the rows of which a queue is made.
+
+A sighting stands for one or more requests that are alike. It holds their number and time span,
+and the details of the best-scoring one. Rows with the same `key` merge, in any order, into the
+same row, which is why several scorers give the same queue as one.
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from urlsift.service.findings.baseline import NO_SIZE, path_keys, size_classes
+from urlsift.service.findings.days import day_numbers
+from urlsift.service.findings.groups import Groups
+from urlsift.service.findings.hashing import Ids, Mask, combine, text_ids
+from urlsift.service.findings.paths import (
+    decoded_paths,
+    is_script_or_backup,
+    is_sensitive,
+    sensitive_ids,
+)
+from urlsift.service.scoring import SCORED_SCHEMA
+
+PROBE = "probe"
+ALL_CLIENTS = np.uint64(2**64 - 1)
+NEVER_FIRST, NEVER_LAST = 2**63 - 1, -(2**63)  # the time span of requests without a time
+_NOT_FOUND = (403, 404, 410)
+
+
+class Role(IntEnum):
+    ORDINARY = 0
+    MISSING = 1  # a script or backup that is not there: suspicious only as part of a sweep
+    SUSPICIOUS = 2  # flagged by the model, or a sensitive file
+
+
+class Pool(IntEnum):
+    """What the requests of a sighting may differ in. Each level includes those before it."""
+
+    NOTHING = 0
+    URLS = 1
+    PAYLOADS = 2
+    CLIENTS = 3
+
+
+class Sightings:
+    """A table of sightings, whose numeric columns read as NumPy arrays.
+
+    It has the columns of a scored request, and:
+
+    key                    rows with the same key merge
+    tiebreak               decides between requests with the same score
+    count                  the number of requests
+    first_seen, last_seen  in milliseconds
+    fingerprint_sum        over all the requests, to tell whether they share a fingerprint
+    client_floor           the smallest client id in a pool of clients
+    pool, role, outcome    see `Pool`, `Role` and `Outcome`
+    day                    see `day_numbers`
+    url_id, client_id      of the request that is shown
+    place_id               the parameter that it attacks, with the kind of attack
+    path_key, size         its path and response size, as the baseline files them
+    file_type              the type of sensitive file that it asks for, or 0
+    shared                 its client is unknown or a proxy
+    shortened              its texts were cut to save memory
+    """
+
+    def __init__(self, table: pa.RecordBatch) -> None:
+        self.table = table
+
+    @classmethod
+    def of(cls, scored: pa.RecordBatch, zone: ZoneInfo | str) -> Self:
+        """Return one sighting for each request."""
+        rows, paths = len(scored), decoded_paths(scored["url"])
+        columns = _identities(scored, paths)
+        statuses = scored["status"].fill_null(0).to_numpy()
+        sizes = np.where(statuses // 100 == 2, size_classes(scored), NO_SIZE)
+        days, times = day_numbers(scored["time"], zone), scored["time"].cast(pa.int64())
+        alike = [columns[name] for name in ("url_id", "client_id", "fingerprint")]
+        key = combine(*alike, days, statuses, sizes)
+        details = [text_ids(scored[name]) for name in ("method", "user_agent", "referer", "model")]
+        numbers = [np.asarray(column.fill_null(-1)) for column in (times, scored["bytes"])]
+        columns |= {
+            "key": key,
+            "tiebreak": combine(key, *details, *numbers),
+            "count": np.ones(rows, np.int64),
+            "first_seen": times.fill_null(NEVER_FIRST),
+            "last_seen": times.fill_null(NEVER_LAST),
+            "fingerprint_sum": columns["fingerprint"],
+            "client_floor": np.full(rows, ALL_CLIENTS),
+            "pool": np.zeros(rows, np.int8),
+            "outcome": np.zeros(rows, np.int8),
+            "day": days,
+            "path_key": path_keys(scored["host"], paths),
+            "size": sizes,
+            "shared": np.zeros(rows, np.bool_),
+            "shortened": np.zeros(rows, np.bool_),
+        }
+        return cls(scored.select(SCORED_SCHEMA.names)).replace(**columns)
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.of(pa.RecordBatch.from_pylist([], SCORED_SCHEMA), "UTC")
+
+    @classmethod
+    def concat(cls, parts: Iterable[Self]) -> Self:
+        return cls(pa.concat_batches([part.table for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.asarray(self.table[name])
+
+    def replace(self, **columns: NDArray[Any] | pa.Array) -> Self:
+        held = dict(zip(self.table.schema.names, self.table.columns, strict=True))
+        return type(self)(pa.record_batch(held | columns))
+
+    def where(self, mask: Mask) -> Self:
+        return self if mask.all() else type(self)(self.table.filter(mask))
+
+    def fingerprints(self) -> Ids:
+        """Return what a verdict on each sighting binds to.
+
+        A pool of different payloads gets a fingerprint that changes with every request it gains,
+        so no verdict covers a payload that came after it.
+        """
+        single = self["fingerprint"] * self["count"].astype(np.uint64) == self["fingerprint_sum"]
+        return np.where(single, self["fingerprint"], self["fingerprint_sum"])
+
+    def merged(self) -> Self:
+        """Return one row for each key, in order of key."""
+        same = Groups(self["key"], -self["score"], self["tiebreak"])
+        return type(self)(self.table.take(same.first)).replace(
+            count=same.sum(self["count"]),
+            fingerprint_sum=same.sum(self["fingerprint_sum"]),
+            first_seen=same.min(self["first_seen"]),
+            last_seen=same.max(self["last_seen"]),
+            client_floor=same.min(self["client_floor"]),
+            novelty=same.max(self["novelty"]),
+        )
+
+    def pooled(self, rows: Mask, keys: Ids, pool: Pool) -> Self:
+        """Merge these rows into one pool for each of `keys`. No request is lost from the count."""
+        if not rows.any():
+            return self
+        floors = self["client_floor"]
+        return self.replace(
+            key=np.where(rows, combine(keys, np.full(len(self), pool)), self["key"]),
+            pool=np.where(rows, np.int8(pool), self["pool"]),
+            client_floor=np.where(rows & (pool == Pool.CLIENTS), self["client_id"], floors),
+        ).merged()
+
+
+def url_ids(requests: pa.RecordBatch) -> Ids:
+    return combine(text_ids(requests["host"]), text_ids(requests["url"]))
+
+
+def request_fingerprints(scored: pa.RecordBatch) -> Ids:
+    """Return what a verdict on each request would bind to, whether it is flagged or not."""
+    return np.asarray(_identities(scored, decoded_paths(scored["url"]))["fingerprint"])
+
+
+def roles(scored: pa.RecordBatch, paths: pa.Array) -> tuple[NDArray[np.int8], Mask]:
+    """Return each request's `Role`, and whether it asks for a sensitive file."""
+    sensitive = is_sensitive(paths)
+    missing = np.isin(scored["status"].fill_null(0), _NOT_FOUND)
+    missing[missing] = is_script_or_backup(paths.filter(missing))
+    suspicious = sensitive | np.asarray(scored["malicious"])
+    return np.where(suspicious, Role.SUSPICIOUS, missing).astype(np.int8), sensitive
+
+
+def _identities(scored: pa.RecordBatch, paths: pa.Array) -> dict[str, Any]:
+    """Return the columns that say who asked for what."""
+    role, sensitive = roles(scored, paths)
+    part, name, _ = scored["evidence"].flatten()
+    in_parameter = np.asarray(pc.is_in(part, pa.array(["key", "value", "fragment"])))
+    in_path = np.asarray(pc.equal(part, "path").fill_null(True))
+    flagged, hosts = np.asarray(scored["malicious"]), text_ids(scored["host"])
+    kinds = pc.if_else(flagged | (role == Role.ORDINARY), scored["kind"], PROBE)
+
+    # A probe is known by its path, so its verdict holds whether or not a model flags it.
+    by_path = (sensitive & in_path) | (role == Role.MISSING)
+    path_ids = text_ids(paths, fold_digits=True)
+    files, file_types = path_ids.copy(), np.zeros(len(scored), np.uint64)
+    files[sensitive], file_types[sensitive] = sensitive_ids(paths.filter(sensitive))
+    fingerprints = np.select(
+        [by_path, flagged],
+        [combine(files, hosts), np.asarray(scored["fingerprint"].fill_null(0))],
+        combine(hosts, text_ids(scored["url"], fold_digits=True)),
+    )
+    return {
+        "role": role,
+        "kind": kinds,
+        "fingerprint": fingerprints,
+        "payload_id": np.where(by_path, files, scored["payload_id"].fill_null(0)),
+        "file_type": file_types,
+        "url_id": url_ids(scored),
+        "client_id": text_ids(scored["client"]),
+        "place_id": combine(hosts, path_ids * in_parameter, text_ids(name), text_ids(kinds)),
+    }

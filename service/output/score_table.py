@@ -1,0 +1,25 @@
+"""Scored requests, laid out for a terminal."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from urlsift.service.output.requests import as_lines
+from urlsift.service.output.text import printable
+
+SCORES_HEADER = b"SCORE  NOVELTY  KIND       URL\n"
+
+
+def encode_scores(scored: pa.RecordBatch) -> memoryview:
+    """Return one line a request, to follow `SCORES_HEADER`."""
+    urls = scored["url"]
+    odd = pc.match_substring_regex(urls, "[^ -~]")
+    shown = pa.array([printable(url) for url in urls.filter(odd).to_pylist()], pa.binary())
+    kinds = pc.utf8_rpad(scored["kind"].fill_null("-"), 9).cast(pa.binary())
+    pieces = [_three_places(scored["score"]), b"  ", _three_places(scored["novelty"]), b"    "]
+    return as_lines([*pieces, kinds, b"  ", pc.replace_with_mask(urls, odd, shown)], len(scored))
+
+
+def _three_places(fractions: pa.Array) -> pa.Array:
+    texts = pa.array([f"{thousandths / 1000:.3f}" for thousandths in range(1001)], pa.binary())
+    return texts.take(np.rint(fractions.to_numpy() * 1000).astype(np.int64))
