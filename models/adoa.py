@@ -61,7 +61,7 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     alpha : float in [0, 1] or None, default=None
         Rows at or above this quantile of the observed anomalies' total scores are potential
         anomalies. None uses their mean, as the paper does.
-    beta : float in [0, 1], default=0.7
+    beta : float in [0, 1], default=0.8
         Rows at or below this quantile of the unlabelled rows' total scores, and under alpha,
         are reliable normals. The paper's absolute threshold does not carry between data sets.
     classifier : classifier that takes `sample_weight`, default=LogisticRegression(C=10)
@@ -133,7 +133,7 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_clusters: int = 5,
         theta: float = 0.75,
         alpha: float | None = None,
-        beta: float = 0.7,
+        beta: float = 0.8,
         classifier: BaseEstimator | None = None,
         clusterer: BaseEstimator | None = None,
         isolation: Scorer | None = None,
@@ -179,8 +179,8 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Unlabelled rows that are normal, with weight 1, whatever they score.
         """
         self._validate_params()
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOAT_TYPES)
-        observed = self._find_observed(y)
+        X, labels = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOAT_TYPES)
+        observed = self._find_observed(labels)
         given_weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
         normal = _check_known_normal(known_normal, observed)
 

@@ -4,6 +4,7 @@ Friedland, Gentzel and Jensen, "Classifier-Adjusted Density Estimation for Anoma
 One-Class Classification", SDM 2014. The formula itself is `log_odds.adjust_log_density`.
 """
 
+from collections.abc import Callable
 from numbers import Real
 from typing import ClassVar, Self
 
@@ -20,13 +21,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from urlsift.models.densities import ChowLiuTree, Density, IndependentColumns
 from urlsift.models.log_odds import Floats, adjust_log_density, smoothed_log_odds
-from urlsift.models.marginals import Gaussian, Kernels, Uniform
+from urlsift.models.marginals import Gaussian, Kernels, Marginal, Uniform
 from urlsift.models.seeding import seeded_clone
 
 ARTIFICIAL, REAL = 0, 1
 """The classifier's two classes."""
 
-_MARGINALS = {"uniform": Uniform, "gaussian": Gaussian, "kde": Kernels}
+_MARGINALS: dict[str, Callable[[Floats], Marginal]] = {
+    "kde": Kernels,
+    "uniform": Uniform,
+    "gaussian": Gaussian,
+}
 _MAX_ONE_HOT_COLUMNS = 64  # per categorical column; rarer categories share the last
 
 
