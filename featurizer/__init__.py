@@ -1,3 +1,25 @@
-"""URL bytes to fields to features. Pure: no I/O and no model."""
+"""URL bytes to fields to features. Pure: no I/O and no model.
+
+URL -> fields -+-> decoding -> tokens -> ngrams     what the attack model sees
+               +-> events                           what the site profile counts
+               +-> key_groups                       the paper's 800 columns
+               +-> secrets                          what must never be stored
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
+
+__all__ = ["MAX_URL_BYTES", "KeyGroupFeaturizer"]
 
 MAX_URL_BYTES = 65_536  # what the service accepts; web servers refuse far shorter ones
+
+
+def __getattr__(name: str) -> object:
+    # Imported on demand, because scoring must start without scikit-learn.
+    if name != "KeyGroupFeaturizer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
+
+    return KeyGroupFeaturizer

@@ -83,6 +83,15 @@ def whole_texts(offsets: Integers, part: int | Integers) -> Fields:
 
 
 @kernel
+def longest_field(fields: Fields) -> int:
+    """Return the length of the longest field."""
+    longest = 0
+    for field in range(len(fields)):
+        longest = max(longest, fields[field, END] - fields[field, START])
+    return longest
+
+
+@kernel
 def gather(data: Bytes, starts: Integers, ends: Integers) -> tuple[Integers, Bytes]:
     """Copy spans of `data` into a new column of texts."""
     offsets = np.zeros(len(starts) + 1, np.int64)
