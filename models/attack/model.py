@@ -1,0 +1,59 @@
+"""A fitted attack model: weights for hashed n-grams, one column for each kind of attack."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from urlsift.featurizer.field_set import FieldSet
+from urlsift.featurizer.hash_index import Hashes, build_index
+from urlsift.featurizer.ngrams import window_texts
+from urlsift.featurizer.texts import Floats, Integers, from_buffers
+from urlsift.featurizer.tokens import Lexicon, build_lexicon
+from urlsift.models.attack.windows import LANES, Weights, worst_windows
+
+
+@dataclass(frozen=True, eq=False)
+class AttackModel:
+    """Scores fields. A margin above 0 means an attack.
+
+    The model keeps the lexicon that it was trained with, so a later one cannot change its scores.
+    """
+
+    kinds: NDArray[np.str_]
+    words: Hashes
+    word_classes: Integers
+    ngrams: Hashes
+    weights: Weights  # shape (n-grams, kinds)
+
+    def __post_init__(self) -> None:
+        # The kernels do not check bounds, and these arrays may come from a file.
+        if self.weights.shape != (len(self.ngrams), len(self.kinds)):
+            raise ValueError("the attack model's weights do not match its n-grams")
+        if not 0 < len(self.kinds) <= LANES or len(self.words) != len(self.word_classes):
+            raise ValueError("the attack model's kinds or words are incomplete")
+
+    def worst_windows(self, fields: FieldSet) -> tuple[Floats, Integers]:
+        """Return each field's margin, and the window and kind that have it."""
+        return worst_windows(fields.data, fields.table, self.lexicon, self._index, self._lanes)
+
+    def decoded(self, fields: FieldSet, windows: Integers, limit: int) -> pa.BinaryArray:
+        """Return up to `limit` bytes of decoded text around each window."""
+        return from_buffers(*window_texts(fields.data, fields.table, windows, self.lexicon, limit))
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        """The classes of words, ready for the kernels."""
+        return build_lexicon(self.words, self.word_classes)
+
+    @cached_property
+    def _index(self) -> Hashes:
+        return build_index(self.ngrams)
+
+    @cached_property
+    def _lanes(self) -> Weights:
+        # Spare lanes repeat the last kind, and so never beat it.
+        spread = np.pad(self.weights, ((0, 0), (0, LANES - len(self.kinds))), mode="edge")
+        return np.ascontiguousarray(np.pad(spread, ((1, 0), (0, 0))), np.float32)

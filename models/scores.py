@@ -1,0 +1,82 @@
+"""What a detector says about some requests."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from urlsift.featurizer.field_set import FieldSet
+from urlsift.featurizer.secrets import mask_secrets
+from urlsift.featurizer.texts import Floats
+from urlsift.models.attack.model import AttackModel
+from urlsift.models.evidence import EVIDENCE_TYPE, GuiltyFields
+from urlsift.models.novelty.profile import SiteProfile
+from urlsift.models.novelty.reasons import reasons
+from urlsift.models.requests import Requests
+
+THRESHOLD = 0.5  # of `score` for `malicious`, and of `novelty` for `unusual`
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One row for each request. The explanations are worked out when they are first read."""
+
+    score: Floats
+    """How much the request looks like an attack, in [0, 1]."""
+    novelty: Floats
+    """How unusual it is for this site, in [0, 1]. It is 0 without a site profile."""
+
+    _requests: Requests = field(repr=False)
+    _attack_model: AttackModel = field(repr=False)
+    _profile: SiteProfile | None = field(repr=False)
+    _in_training: bool = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    @cached_property
+    def malicious(self) -> NDArray[np.bool_]:
+        """Whether the score reaches the threshold."""
+        return self.score >= THRESHOLD
+
+    @cached_property
+    def kind(self) -> pa.StringArray:
+        """The family of the attack, such as `sqli`. Null on harmless rows."""
+        if not self.malicious.any():
+            return pa.nulls(len(self), pa.string())
+        return _spread(self._guilty.kinds(), self.malicious)
+
+    @cached_property
+    def evidence(self) -> pa.StructArray:
+        """The `part`, `name` and decoded, masked `text` of the guilty field. Null if harmless."""
+        if not self.malicious.any():
+            return pa.nulls(len(self), EVIDENCE_TYPE)
+        return _spread(self._guilty.evidence(), self.malicious)
+
+    @cached_property
+    def payload(self) -> pa.BinaryArray:
+        """The guilty field decoded and *not* masked: hash it, never store it. Null if harmless."""
+        if not self.malicious.any():
+            return pa.nulls(len(self), pa.binary())
+        return _spread(self._guilty.payloads(), self.malicious)
+
+    @cached_property
+    def unusual(self) -> pa.StringArray:
+        """What is unusual, in plain words. Null unless novelty reaches the threshold."""
+        is_novel = self.novelty >= THRESHOLD
+        if self._profile is None or not is_novel.any():
+            return pa.nulls(len(self), pa.string())
+        urls = self._requests.urls.filter(is_novel)
+        fields, masked = FieldSet.of_urls(urls), FieldSet.of_urls(mask_secrets(urls))
+        return _spread(reasons(self._profile, fields, masked, self._in_training), is_novel)
+
+    @cached_property
+    def _guilty(self) -> GuiltyFields:
+        return GuiltyFields(self._attack_model, self._requests.filter(self.malicious))
+
+
+def _spread(values: pa.Array, chosen: NDArray[np.bool_]) -> pa.Array:
+    """Put the values of the chosen rows in their places among nulls."""
+    return values.take(pa.array(np.cumsum(chosen) - 1, mask=~chosen))

@@ -1,0 +1,56 @@
+"""The fields that the attack model learns from, and what is known about each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from urlsift.featurizer.field_set import FieldSet
+from urlsift.featurizer.texts import Floats, Integers, Texts, as_binary
+
+# A label is one of these, or the place of the attack's kind in the model's list of kinds.
+HARMLESS, UNLABELLED = -1, -2
+
+
+@dataclass(frozen=True)
+class LabelledFields:
+    """Fields as they were sent, each with its part, label and weight."""
+
+    texts: pa.BinaryArray
+    parts: Integers
+    labels: Integers
+    weights: Floats
+
+    @classmethod
+    def of(cls, texts: Texts, parts: ArrayLike, labels: ArrayLike, weights: ArrayLike = 1) -> Self:
+        """Take one part, label and weight for each text, or one for all."""
+        column = as_binary(texts)
+        return cls(
+            column,
+            np.broadcast_to(np.asarray(parts, np.int64), len(column)),
+            np.broadcast_to(np.asarray(labels, np.int64), len(column)),
+            np.broadcast_to(np.asarray(weights, np.float64), len(column)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            pa.concat_arrays([self.texts, other.texts]),
+            np.concatenate([self.parts, other.parts]),
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.weights, other.weights]),
+        )
+
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> Self:
+        columns = (self.parts, self.labels, self.weights)
+        return type(self)(self.texts.filter(chosen), *(column[chosen] for column in columns))
+
+    @cached_property
+    def fields(self) -> FieldSet:
+        """The same fields, for the kernels."""
+        return FieldSet.of_texts(self.texts, self.parts)

@@ -1,0 +1,30 @@
+"""Fitting the paper's URL model, as published."""
+
+import numpy as np
+import pyarrow as pa
+
+from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
+from urlsift.featurizer.secrets import mask_secrets
+from urlsift.featurizer.statistics import STATISTICS
+from urlsift.featurizer.texts import as_buffers
+from urlsift.models.adoa import ADOA
+from urlsift.models.errors import ModelError
+from urlsift.models.paper import PaperModel
+
+
+def fit_paper_model(
+    unlabelled: pa.BinaryArray, attacks: pa.BinaryArray, seed: int
+) -> tuple[PaperModel, ADOA]:
+    """Run ADOA with logistic regression on the 800 key-group features of whole URLs."""
+    if len(attacks) == 0 or len(unlabelled) == 0:
+        raise ModelError("the paper preset needs both served traffic and known attacks")
+    featurizer = KeyGroupFeaturizer().fit(mask_secrets(attacks))
+    X = featurizer.transform(pa.concat_arrays([attacks, unlabelled]))
+    y = np.repeat([1, 0], [len(attacks), len(unlabelled)])
+    adoa = ADOA(random_state=seed).fit(X, y)
+
+    weights, intercepts = adoa.classifier_.coef_, adoa.classifier_.intercept_
+    if len(intercepts) > 1:  # with one cluster, scikit-learn already gives the difference
+        weights, intercepts = weights[1:] - weights[0], intercepts[1:] - intercepts[0]
+    weights = (weights / adoa.scaler_.scale_).T.reshape(-1, len(STATISTICS), len(intercepts))
+    return PaperModel(*as_buffers(featurizer.keys_), weights, intercepts), adoa
