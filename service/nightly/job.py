@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from importlib.metadata import version as package_version
@@ -12,12 +13,12 @@ import redis
 
 from urlsift.models import Detector, ModelError
 from urlsift.models.examples import load_examples
-from urlsift.models.training import fit_detector, fit_starter, summarize_traffic
+from urlsift.models.training import Preset, fit_detector, fit_starter, summarize_traffic
 from urlsift.service.archive import Archive
 from urlsift.service.errors import UserError
+from urlsift.service.nightly.cluster import dask_cluster
 from urlsift.service.nightly.gate import Fits, compare
 from urlsift.service.nightly.holdout import Lessons, RecentTraffic, without
-from urlsift.service.nightly.parallel import training_backend
 from urlsift.service.nightly.schedule import MIN_REQUESTS
 from urlsift.service.records import REQUEST_SCHEMA
 from urlsift.service.settings import Settings
@@ -49,7 +50,7 @@ class Ending:
 class Inputs:
     requests: dict[date, int]  # by day, oldest first
     lessons: Lessons
-    preset: str
+    preset: Preset
 
     def counts(self) -> TrainingData:
         return TrainingData.of(
@@ -144,7 +145,8 @@ class TrainingJob:
     def _train(self, archive: Archive, inputs: Inputs) -> ModelCard:
         traffic = RecentTraffic()
         newest_first = archive.read(reversed(inputs.requests), REQUEST_SCHEMA.names)
-        with training_backend(self._settings.dask_scheduler):
+        scheduler = self._settings.dask_scheduler
+        with dask_cluster(scheduler) if scheduler else nullcontext():
             summary = summarize_traffic(traffic.withhold(newest_first), preset=inputs.preset)
 
         lessons, most = inputs.lessons, inputs.lessons.part(held_out=False)

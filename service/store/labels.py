@@ -74,14 +74,14 @@ class LabelStore:
         return int(pipe.execute()[0])
 
     def count(self) -> int:
-        return cast("int", self._client.hlen(self._labels))
+        return self._client.hlen(self._labels)
 
     def contains(self, masked_urls: Sequence[bytes]) -> list[bool]:
         """Tell, for each URL, whether it was reported as an attack."""
         if not masked_urls:
             return []
         times = self._client.zmscore(self._order, [label_id(url) for url in masked_urls])
-        return [time is not None for time in cast("list[float | None]", times)]
+        return [time is not None for time in times]
 
     def newest_first(self, offset: int = 0, limit: int = MAX_LABELS) -> Iterator[Label]:
         ids = cast("list[bytes]", self._client.zrevrange(self._order, offset, offset + limit - 1))

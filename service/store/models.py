@@ -132,29 +132,31 @@ class ModelRegistry:
 
         A run publishes at most once: a repeat returns the card that is already there.
         """
+        published = card
 
-        def write(pipe: Pipeline) -> ModelCard:
+        def write(pipe: Pipeline) -> None:
+            nonlocal published
             history = self._read_history(pipe)
             if earlier := history.card_of_run(card.run):
-                return earlier
+                published = earlier
+                return
             number = int(cast("bytes | None", pipe.hget(self._index, "published")) or 0) + 1
             version = f"v{number}"
-            numbered = card.model_copy(update={"version": version})
+            published = card.model_copy(update={"version": version})
             active = history.active if history.held or card.refusal else version
 
             pipe.multi()
             pipe.set(self._keys("models", "file", version), file)
             pipe.set(self._keys("models", "trial", version), trial_file)
-            pipe.hset(self._index, f"card:{version}", numbered.model_dump_json())
+            pipe.hset(self._index, f"card:{version}", published.model_dump_json())
             pipe.hset(self._index, mapping={"active": active, "published": number})
             # The version being replaced stays too, as the first one to roll back to.
-            for old in _surplus([numbered, *history.cards]) - {history.active}:
+            for old in _surplus([published, *history.cards]) - {history.active}:
                 pipe.hdel(self._index, f"card:{old}")
                 pipe.delete(self._keys("models", "file", old), self._keys("models", "trial", old))
-            return numbered
 
-        published = self._client.transaction(write, self._index, value_from_callable=True)
-        return cast("ModelCard", published)
+        self._client.transaction(write, self._index)
+        return published
 
     def activate(self, version: str, *, hold: bool | None = None) -> None:
         """Switch to `version`. By default, going back holds and going to the newest does not."""

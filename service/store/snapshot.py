@@ -84,17 +84,25 @@ class Snapshot:
 
 
 def _write_value(pipe: Pipeline, key: str, row: Row) -> None:
-    command = {"string": "SET", "hash": "HSET", "list": "RPUSH", "set": "SADD", "zset": "ZADD"}
-    # ZRANGE gives a member and then its score, and ZADD takes them the other way round.
-    items = row.items[::-1] if row.type == "zset" else row.items
-    pipe.execute_command(command[row.type], key, *items)
+    match row.type:
+        case "string":
+            pipe.set(key, row.items[0])
+        case "hash":
+            pipe.hset(key, items=row.items)
+        case "list":
+            pipe.rpush(key, *row.items)
+        case "set":
+            pipe.sadd(key, *row.items)
+        case "zset":
+            pipe.zadd(key, {member: float(score) for member, score in _pairs(row.items).items()})
 
 
 def _write_entry(pipe: Pipeline, key: str, items: list[bytes], *, is_first: bool) -> None:
-    if len(items) > 1:
-        pipe.execute_command("XADD", key, *items)
+    entry_id, *fields = items
+    if fields:
+        pipe.xadd(key, dict(zip(fields[::2], fields[1::2], strict=True)), entry_id)
     elif is_first:  # an empty stream keeps its last id, so that ids go on rising on a slower clock
-        pipe.execute_command("XADD", key, "MAXLEN", 0, items[0], "", "")
+        pipe.xadd(key, {"": ""}, entry_id, maxlen=0, approximate=False)
 
 
 def _pairs(items: list[bytes]) -> dict[bytes, bytes]:

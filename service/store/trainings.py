@@ -90,16 +90,18 @@ class TrainingLog:
 
     def update(self, change: Callable[[TrainingState], T]) -> T:
         """Apply `change` atomically. It is called again if someone else wrote meanwhile."""
+        results: list[T] = []
 
-        def write(pipe: Pipeline) -> T:
+        def write(pipe: Pipeline) -> None:
             state = self._read(pipe)
-            before, result = state.model_dump_json(), change(state)
+            before = state.model_dump_json()
+            results.append(change(state))
             if (after := state.model_dump_json()) != before:
                 pipe.multi()
                 pipe.set(self._key, after)
-            return result
 
-        return cast("T", self._client.transaction(write, self._key, value_from_callable=True))
+        self._client.transaction(write, self._key)
+        return results[-1]
 
     def _read(self, client: redis.Redis) -> TrainingState:
         stored = cast("bytes | None", client.get(self._key))
