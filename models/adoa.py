@@ -27,9 +27,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from urlsift.featurizer.texts import Floats
 from urlsift.models import adoa_equations as equations
 from urlsift.models.adoa_equations import Indices, Mask, Matrix
-from urlsift.models.log_odds import Floats, smoothed_log_odds
+from urlsift.models.log_odds import smoothed_log_odds
 from urlsift.models.seeding import seeded_clone
 
 Scorer = Callable[[Matrix, Indices], ArrayLike]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from urlsift.models.log_odds import Floats
+from urlsift.featurizer.texts import Floats
 
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse matrix, which has no type stubs
 Mask = NDArray[np.bool_]

@@ -19,8 +19,9 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from urlsift.featurizer.texts import Floats
 from urlsift.models.densities import ChowLiuTree, Density, IndependentColumns
-from urlsift.models.log_odds import Floats, adjust_log_density, smoothed_log_odds
+from urlsift.models.log_odds import adjust_log_density, smoothed_log_odds
 from urlsift.models.marginals import Gaussian, Kernels, Marginal, Uniform
 from urlsift.models.seeding import seeded_clone
 

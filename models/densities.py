@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.special import rel_entr
 
-from urlsift.models.log_odds import Floats
+from urlsift.featurizer.texts import Floats
 from urlsift.models.marginals import Bins, Categories, Marginal
 
 _MAX_BINS = 20  # per continuous column of the Bayes net

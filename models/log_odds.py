@@ -1,13 +1,12 @@
 """From a classifier's probabilities to finite log-odds, and from those to CADE's density.
 
-Only numpy is imported, so that a model exported as arrays can be scored by the same formula
-that it was fitted with.
+This needs no scikit-learn, so a model exported as arrays can be scored by the same formula that
+it was fitted with.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from urlsift.featurizer.texts import Floats
 
 
 def smoothed_log_odds(in_favour: Floats, against: Floats, smoothing: float) -> Floats:

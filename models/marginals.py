@@ -11,7 +11,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from urlsift.models.log_odds import Floats
+from urlsift.featurizer.texts import Floats
 
 _TAIL_SHARE = 0.02  # of a column's range: how far past its ends a flat density falls by 1/e
 _KERNELS_PER_BANDWIDTH = 4  # values are pooled on a grid this fine, which bounds the work
