@@ -51,9 +51,9 @@ def requests(
             _show(answer)
             lag = answer["lag"]["requests"]
         else:
-            with service.stream("/requests/export", format=output_format.value, **filters) as reply:
-                sys.stdout.buffer.writelines(reply.iter_bytes())
-            lag = int(reply.headers["X-Urlsift-Lag-Requests"])
+            lag = service.get("/scores/days", limit=1)["lag"]["requests"]
+            with service.stream("/requests/export", format=output_format.value, **filters) as rows:
+                sys.stdout.buffer.writelines(rows)
     if lag:
         print(f"{lag:,} recorded requests are not in the archive yet.", file=sys.stderr)
 
