@@ -20,7 +20,7 @@ from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
 from urlsift.service.processes import GuardedProcess
 from urlsift.service.settings import PREFIX, Settings
-from urlsift.service.store.connection import connect, connect_async, prepare_store
+from urlsift.service.store.connection import connect, connect_async, durability_risks, prepare_store
 from urlsift.service.store.embedded import EmbeddedRedis
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.tokens import Tokens
@@ -98,6 +98,8 @@ def _check_store(settings: Settings) -> None:
     """Fail here, once, on a wrong address, password or format, rather than in every child."""
     with connect(settings) as client:
         prepare_store(client, Keys(settings.key_prefix))
+        if risks := durability_risks(client):
+            logger.warning("Redis can lose recorded data. Set: %s", ", ".join(risks))
 
 
 def _start_module(

@@ -23,6 +23,11 @@ FORMAT_VERSION = 1  # of everything under the key prefix
 TIMEOUT_SECONDS = 10  # for a reply, so a blocking read must block for less
 CONNECT_TIMEOUT_SECONDS = 2
 MAX_CONNECTIONS = 32  # per client; further commands wait their turn
+DURABLE_CONFIGURATION = {
+    "appendonly": "yes",
+    "appendfsync": "always",  # with "everysec", killing the server loses acknowledged writes
+    "maxmemory-policy": "noeviction",
+}
 
 
 def connect(settings: Settings) -> redis.Redis:
@@ -60,6 +65,19 @@ def prepare_store(client: redis.Redis, keys: Keys) -> bytes:
             f"{FORMAT_VERSION}; upgrade urlsift"
         )
     return fingerprint_key
+
+
+def durability_risks(client: redis.Redis) -> list[str]:
+    """Return the lines of configuration that the server lacks, as far as it will tell."""
+    try:
+        actual = client.config_get(*DURABLE_CONFIGURATION)
+    except redis.ResponseError:  # hosted servers hide their configuration
+        return []
+    return [
+        f"{name} {value}"
+        for name, value in DURABLE_CONFIGURATION.items()
+        if actual.get(name, value) != value
+    ]
 
 
 def _url(settings: Settings) -> str:

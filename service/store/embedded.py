@@ -18,6 +18,7 @@ from redis.retry import Retry
 from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
 from urlsift.service.processes import GuardedProcess
+from urlsift.service.store.connection import DURABLE_CONFIGURATION
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +44,9 @@ class EmbeddedRedis:
             "port": 0,
             "unixsocket": self._socket,
             "unixsocketperm": 700,
-            # With "everysec", killing the server loses writes that it has acknowledged.
-            "appendonly": "yes",
-            "appendfsync": "always",
             "save": "",
             "loglevel": "warning",
+            **DURABLE_CONFIGURATION,
         }
         arguments = [part for name, value in options.items() for part in (f"--{name}", str(value))]
         with self._log.open("wb") as log:

@@ -9,7 +9,13 @@ from tests.support.waiting import wait_until
 from urlsift.service.errors import UserError
 from urlsift.service.processes import GuardedProcess
 from urlsift.service.settings import Settings
-from urlsift.service.store.connection import FORMAT_VERSION, connect, connect_async, prepare_store
+from urlsift.service.store.connection import (
+    FORMAT_VERSION,
+    connect,
+    connect_async,
+    durability_risks,
+    prepare_store,
+)
 from urlsift.service.store.embedded import find_program
 from urlsift.service.store.keys import Keys
 
@@ -74,6 +80,12 @@ def test_a_certificate_for_another_name_is_refused(tls_url):
     settings = Settings(redis_url=tls_url.replace("127.0.0.1", "localhost"))
     with connect(settings) as client, pytest.raises(redis.ConnectionError, match="mismatch"):
         client.ping()
+
+
+def test_a_server_that_could_lose_writes_is_told_from_the_embedded_one(tls_url, redis_client):
+    with connect(Settings(redis_url=tls_url, redis_password=PASSWORD)) as client:
+        assert durability_risks(client) == ["appendonly yes", "appendfsync always"]
+    assert durability_risks(redis_client) == []
 
 
 def test_the_fingerprint_key_is_made_once_for_each_prefix(redis_client, keys):
