@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 
 from urlsift.featurizer.texts import as_binary
 from urlsift.service.archive.parquet import Condition
-from urlsift.service.findings import is_client
-from urlsift.service.findings.paths import decoded_paths
+from urlsift.service.findings import decoded_paths, is_client
 from urlsift.service.scoring import SCORED_SCHEMA
 
 # Fingerprints mean nothing outside the queue.

@@ -5,7 +5,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.service.findings.sightings import Sightings
+from urlsift.service.findings import request_fingerprints
 from urlsift.service.findings.verdicts import fingerprint_texts
 from urlsift.service.store.lease import Transaction
 from urlsift.service.store.verdicts import Hits, VerdictStore
@@ -20,7 +20,7 @@ class HitCounter:
         bound = self._bound(self._verdicts.revision())
         if len(bound) == 0:
             return
-        fingerprints = Sightings.of(scored, "UTC").fingerprints()
+        fingerprints = request_fingerprints(scored)
         requests = pa.table({"fingerprint": fingerprints, "time": scored["time"]})
         matched = requests.filter(pc.is_in(requests["fingerprint"], bound))
         groups = matched.group_by("fingerprint").aggregate([([], "count_all"), ("time", "max")])
