@@ -48,7 +48,9 @@ class LabelStore:
         self._client = client
         self._labels = keys("labels")
         self._order = keys("labels", "order")
-        self._keys = [self._labels, self._order, keys("labels", "bytes")]
+        self._bytes = keys("labels", "bytes")
+        self._revision = keys("labels", "revision")
+        self._keys = [self._labels, self._order, self._bytes, self._revision]
         self._script = client.register_script(lua_source("labels"))
 
     def add(self, masked: pa.RecordBatch, *, by: str) -> int:
@@ -70,8 +72,13 @@ class LabelStore:
     def clear(self) -> int:
         pipe = self._client.pipeline()
         pipe.hlen(self._labels)
-        pipe.unlink(*self._keys)
+        pipe.unlink(self._labels, self._order, self._bytes)
+        pipe.incr(self._revision)
         return int(pipe.execute()[0])
+
+    def revision(self) -> bytes | None:
+        """Return a value that changes whenever the labels do."""
+        return cast("bytes | None", self._client.get(self._revision))
 
     def count(self) -> int:
         return self._client.hlen(self._labels)

@@ -1,13 +1,14 @@
 -- Adds or removes known attacks, and keeps them within their bounds.
 --
--- KEYS[1]  labels        hash        id -> the label as JSON
--- KEYS[2]  labels:order  sorted set  id, scored by when it was last reported
--- KEYS[3]  labels:bytes  string      the total size of the labels
+-- KEYS[1]  labels           hash        id -> the label as JSON
+-- KEYS[2]  labels:order     sorted set  id, scored by when it was last reported
+-- KEYS[3]  labels:bytes     string      the total size of the labels
+-- KEYS[4]  labels:revision  string      counts the changes
 --
 -- ARGV: "remove", id...                                     returns how many there were
 -- ARGV: "add", most labels, most bytes, time, (id, label)...  returns how many are new
 
-local labels, order, bytes = KEYS[1], KEYS[2], KEYS[3]
+local labels, order, bytes, revision = unpack(KEYS)
 
 local function remove(id)
   local size = redis.call("HSTRLEN", labels, id)
@@ -18,6 +19,7 @@ local function remove(id)
   return 1
 end
 
+redis.call("INCR", revision)
 local count = 0
 if ARGV[1] == "remove" then
   for i = 2, #ARGV do count = count + remove(ARGV[i]) end

@@ -62,4 +62,13 @@ def test_repeats_and_removals_use_up_no_room(store, monkeypatch):
 def test_a_batch_larger_than_one_call_is_stored_whole_and_cleared_whole(store, redis_client, keys):
     assert add(store, *(b"/%d" % n for n in range(2500))) == len(store.table()) == 2500
     assert store.clear() == 2500
-    assert redis_client.keys(keys("*")) == []
+    assert redis_client.keys(keys("*")) == [keys("labels", "revision").encode()]
+
+
+def test_every_change_gives_a_new_revision(store):
+    revisions = [store.revision()]
+    for change in (lambda: add(store, b"/a"), lambda: store.remove([label_id(b"/a")]), store.clear):
+        change()
+        revisions.append(store.revision())
+
+    assert len(set(revisions)) == 4
