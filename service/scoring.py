@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.featurizer.secrets import mask_secrets
+from urlsift.models.evidence import EVIDENCE_TYPE
 from urlsift.service.records import REQUEST_SCHEMA
 
 if TYPE_CHECKING:
     from urlsift.models import Detector, Scores
 
-EVIDENCE_TYPE = pa.struct([("part", pa.string()), ("name", pa.string()), ("text", pa.string())])
 SCORED_SCHEMA = pa.schema(
     [
         *REQUEST_SCHEMA,

@@ -7,9 +7,9 @@ from ipaddress import ip_address
 
 import pyarrow as pa
 
+from urlsift.models.evidence import EVIDENCE_TYPE
 from urlsift.service.findings import Finding
 from urlsift.service.output.requests import csv_header, encode_csv
-from urlsift.service.scoring import EVIDENCE_TYPE
 
 _LISTS = ("kinds", "client_samples", "samples")  # each is joined by spaces into one cell
 _CSV_SCHEMA = pa.schema(

@@ -1,0 +1,125 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.support.queues import NOON, address, page, request, review_of, scored, suspicious, word
+from urlsift.service.findings import OUTCOMES, Baseline, DayQueue, Query, Review, baseline
+
+SITE = [page("/", 9000), page("/item?id=1", 5000), page("/item?id=2", 20_000)]
+LEAKS = ["/.env", "/.git/config", "/db.sql", "/error.log", "/index.php.bak", "/id_rsa"]
+LEAKS += ["/web.config", "/backup.zip", "/.htpasswd", "/.DS_Store"]
+
+
+def outcome_of(attack, site=SITE):
+    (finding,) = suspicious(review_of([attack, *site]))
+    return finding["outcome"]
+
+
+@pytest.mark.parametrize(
+    ("status", "size", "outcome"),
+    [
+        (200, 5000, "usual page"),
+        (200, 5060, "usual page"),
+        (200, 20_100, "usual page"),
+        (304, 0, "usual page"),
+        (200, 11_000, "unusual response"),
+        (200, 0, "unusual response"),
+        (200, None, "unknown"),
+        (None, None, "unknown"),
+        (500, 300, "server error"),
+        (503, 300, "refused"),
+        (403, 300, "refused"),
+        (302, 0, "refused"),
+    ],
+)
+def test_the_outcome_follows_status_and_size(status, size, outcome):
+    assert outcome_of(request("/item?id='", status=status, size=size)) == outcome
+
+
+def test_a_size_is_not_unusual_where_none_is_known():
+    assert outcome_of(page("/other?id='", 700)) == "unknown"
+    assert outcome_of(page("/item?id='", 700, host="other.example")) == "unknown"
+    assert outcome_of(page("/item?id='", 0, method="HEAD")) == "unknown"
+
+
+@pytest.mark.parametrize("url", [*LEAKS, "/%2eENV?x=1", "http://shop.example/a/access.log.2.gz"])
+def test_a_served_sensitive_file_is_found_whatever_the_model_says(url):
+    (finding,) = suspicious(review_of([page(url, 700), *SITE]))
+    assert (finding["outcome"], finding["kind"]) == ("sensitive file served", "probe")
+    assert finding["evidence"]["part"] == "path"
+
+
+@pytest.mark.parametrize("url", ["/app.zip", "/ca.pem", "/blog", "/x?f=.env", "/.well-known/a"])
+def test_files_that_sites_publish_are_not_sensitive(url):
+    assert suspicious(review_of([page(url, 700), *SITE])) == []
+
+
+def test_nothing_leaks_without_a_body():
+    assert outcome_of(page("/.env", 0)) == "unknown"
+    assert outcome_of(page("/.env", None, method="HEAD")) == "unknown"
+
+
+def test_a_copied_repository_is_one_finding():
+    requests = [page(f"/.git/objects/{word(n)}", 100 + 20 * n) for n in range(300)]
+    (finding,) = suspicious(review_of(requests + SITE))
+    assert (finding["outcome"], finding["count"]) == ("sensitive file served", 300)
+
+
+def leaked(requests):
+    return [one["url"] for one in suspicious(review_of(requests), outcome=OUTCOMES[0])]
+
+
+@pytest.mark.parametrize(
+    "catch_all",
+    [
+        pytest.param([page("/", 2000), page("/.env", 2000)], id="its home page"),
+        pytest.param([page(f"/{url}", 2000) for url in ("a", "b", "c", ".env")], id="one page"),
+        pytest.param([page(url, 2000 + len(url)) for url in LEAKS[:4]], id="repeating the path"),
+    ],
+)
+def test_a_site_that_answers_200_to_everything_leaks_only_what_differs(catch_all):
+    assert leaked([*catch_all, page("/dump.sqlite", 80_000)]) == ["/dump.sqlite"]
+
+
+def test_a_site_that_serves_every_type_of_secret_at_any_size_is_not_believed():
+    assert leaked([page(url, 1000 + 700 * n) for n, url in enumerate(LEAKS)]) == []
+    assert len(leaked([page(url, 1000 + 700 * n) for n, url in enumerate(LEAKS[:6])])) == 6
+
+
+def test_priority_is_by_outcome_and_then_the_harmless_by_score():
+    answers = [(404, 1), (200, 5000), (None, None), (200, 77), (500, 1)]
+    attacks = [request(f"/item?id={word(n)}'", address(n), *it) for n, it in enumerate(answers)]
+    findings = review_of([*attacks, page("/.env", 70), *SITE]).select(Query()).items
+    assert [finding["outcome"] for finding in findings[:6]] == list(OUTCOMES)
+    rest = [finding["score"] for finding in findings[6:]]
+    assert rest == sorted(rest, reverse=True)
+    assert len(rest) == len(SITE)
+
+
+def test_without_statuses_priority_is_the_order_of_the_scores():
+    review = review_of([{"url": f"/{word(n)}?q={word(n)}" + "'" * (n % 2)} for n in range(400)])
+    assert review.select(Query()) == review.select(Query(by="score"))
+
+
+def outcome_against(usual, url, size):
+    queue = DayQueue(10, "UTC", Baseline.from_bytes(usual.to_bytes()))
+    queue.fold(scored([page(url, size)]))
+    return suspicious(Review(queue.snapshot()))[0]["outcome"]
+
+
+def test_usual_sizes_outlive_their_day_until_they_are_forgotten():
+    usual = Baseline()
+    usual.learn(scored([page("/item", 100, time=NOON - timedelta(days=400))]))
+    usual.learn(scored([page("/item", 9000)]))
+    assert outcome_against(usual, "/item?id='", 100) == "usual page"
+    usual.forget(days=1)
+    assert outcome_against(usual, "/item?id='", 100) == "unusual response"
+
+
+def test_a_full_baseline_keeps_the_shallow_paths(monkeypatch):
+    monkeypatch.setattr(baseline, "MAX_ENTRIES", 50)
+    usual = Baseline()
+    usual.learn(scored([page(f"/files/deep/{word(n)}", 100 * n) for n in range(500)]))
+    usual.learn(scored([page("/item", 100)]))
+    assert outcome_against(usual, "/item?id='", 9000) == "unusual response"
+    assert len(usual.to_bytes()) < 2000
