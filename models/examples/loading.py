@@ -26,7 +26,7 @@ KINDS = (
 DEFAULT_COUNT = 10  # examples per template
 MAX_COUNT = 1_000
 BUILT_IN_FOLDER = Path(__file__).parent
-DIRECTIVE = re.compile(r"@(?P<word>[a-z]+)\s+(?P<argument>.*)")
+DIRECTIVE = re.compile(r"@(?P<word>[a-z]+)(?:\s+|$)(?P<argument>.*)")
 DEFINITION = re.compile(rf"(?P<name>{NAME})\s*= ?(?P<source>.*)")
 PLAIN_IN_PATHS = "/;=:@,!$&'()*"
 
@@ -116,6 +116,8 @@ class _ExampleFile:
         return self.examples
 
     def _read_line(self, line: str) -> None:
+        if "\0" in line:
+            raise TemplateError("save the file as UTF-8, and write a zero byte as «NUL»")
         if line in ("", "#") or line.startswith("# "):
             return
         if directive := DIRECTIVE.fullmatch(line):
