@@ -67,7 +67,7 @@ def fold_log(
     top: int,
     zone: ZoneInfo,
     day: date | None,
-    alerts: pa.RecordBatch | None,
+    alerts: pa.RecordBatch,
 ) -> tuple[Review, Overview]:
     """Return the findings of all the batches, or of one day of them."""
     baseline, overview = Baseline(), Overview()

@@ -61,23 +61,23 @@ def train(
         files, lambda tally: read_requests(files, options, tally), alerts, preset, examples
     )
     detector.save(out)
-    known = counted(len(alerts) if alerts else 0, "known attack")
+    known = counted(len(alerts), "known attack")
     note(f"Wrote {out}, trained on {counted(tally.requests, 'request')} and {known}.")
 
 
-def read_alerts(paths: list[Path] | None, traffic: list[Path]) -> "pa.RecordBatch | None":
+def read_alerts(paths: list[Path] | None, traffic: list[Path]) -> "pa.RecordBatch":
     """Return the known attacks in these files, masked."""
-    if not paths:
-        return None
-    if Path("-") in paths and Path("-") in traffic:
-        raise UserError("standard input can hold the traffic or the attacks, but not both")
-
     import pyarrow as pa
 
     from urlsift.models import Detector
     from urlsift.service.labelling import usable_labels
     from urlsift.service.logs import ReadOptions, read_attacks
+    from urlsift.service.records import request_batch
 
+    if not paths:
+        return request_batch({"url": []})
+    if Path("-") in paths and Path("-") in traffic:
+        raise UserError("standard input can hold the traffic or the attacks, but not both")
     with reading("Reading attacks", paths) as tally:
         reported = pa.concat_batches(read_attacks(paths, ReadOptions(), tally).to_batches())
         alerts = usable_labels(Detector.starter(), reported)
@@ -89,7 +89,7 @@ def read_alerts(paths: list[Path] | None, traffic: list[Path]) -> "pa.RecordBatc
 def learn(
     files: list[Path],
     read: Callable[["Tally"], Iterable["pa.RecordBatch"]],
-    alerts: "pa.RecordBatch | None",
+    alerts: "pa.RecordBatch",
     preset: Preset,
     examples_folder: Path | None,
 ) -> tuple["Detector", "Tally"]:
@@ -103,7 +103,7 @@ def learn(
     from urlsift.models.training import Labels, fit_detector, summarize_traffic
     from urlsift.service.pipeline import thread_count
 
-    examples = load_examples(examples_folder)
+    examples = load_examples(examples_folder) if examples_folder else None
     with joblib.parallel_config(backend="threading", n_jobs=thread_count()):
         with reading("Reading", files) as tally:
             traffic = summarize_traffic(read(tally), preset=preset.value)
