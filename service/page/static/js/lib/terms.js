@@ -1,0 +1,11 @@
+// The service's names for kinds of attack and outcomes, fetched once after signing in.
+
+import { get } from "./api.js";
+
+export const terms = { kinds: {}, outcomes: [] };
+
+export async function loadTerms() {
+  Object.assign(terms, await get("explain/terms"));
+}
+
+export const kindName = (kind) => terms.kinds[kind] ?? kind;
