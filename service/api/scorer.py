@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from urlsift.models import Detector
 from urlsift.service.api.instruments import Instruments
@@ -161,11 +160,9 @@ def _is_small(rows: Sequence[Row]) -> bool:
 
 def _with_arrival_times(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Replace a time that is missing, in the future, or not after 1970 by the time of arrival."""
-    field = REQUEST_SCHEMA.field("time")
-    now = pa.scalar(time.time_ns() // 1_000_000, field.type)
-    times = pc.min_element_wise(batch["time"], now)
-    if times.view(pa.int64()).to_numpy().min(initial=1) <= 0:
-        times = pc.if_else(pc.greater(times, pa.scalar(0, field.type)), times, now)
+    field, now = REQUEST_SCHEMA.field("time"), time.time_ns() // 1_000_000
+    given = batch["time"].to_numpy(zero_copy_only=False).view(np.int64)  # a null is negative
+    times = pa.array(np.where((given > 0) & (given < now), given, now), field.type)
     return batch.set_column(REQUEST_SCHEMA.get_field_index("time"), field, times)
 
 
