@@ -43,8 +43,8 @@ def requests(
     from urlsift.service.client import ServiceClient
     from urlsift.service.settings import load_settings
 
-    filters = {"client": client, "path": path, "host": host, "text": text, "malicious": malicious}
-    filters |= {"day": day, "days": days}
+    filters: dict[str, object] = {"client": client, "path": path, "host": host, "text": text}
+    filters |= {"malicious": malicious, "day": day, "days": days}
     with ServiceClient.from_settings(load_settings()) as service:
         if output_format is Format.TABLE:
             answer = service.get("/requests", k=top, **filters)

@@ -120,5 +120,5 @@ class DayStore:
         if not fingerprints:
             return {}
         reply = self._client.zmscore(self._keys("seen"), list(fingerprints))
-        scores = zip(fingerprints, cast("list[float | None]", reply), strict=True)
+        scores = zip(fingerprints, reply, strict=True)
         return {name: int(score) for name, score in scores if score is not None}

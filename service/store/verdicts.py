@@ -106,7 +106,9 @@ class VerdictStore:
         rest of that verdict stands.
         """
 
-        def write(pipe: Pipeline) -> list[str]:
+        undone: list[str] = []
+
+        def write(pipe: Pipeline) -> None:
             gone = self._read(list(findings))
             heirs = {name: held for name, held in findings.items() if name not in gone}
             bindings = self._unbound(gone, (f for held in heirs.values() for f in held))
@@ -121,10 +123,10 @@ class VerdictStore:
             for judgement in gone.values():
                 self._erase(pipe, judgement)
             self._write_bindings(pipe, bindings)
-            return [n for n in findings if n in gone or released.intersection(heirs[n])]
+            undone[:] = [n for n in findings if n in gone or released.intersection(heirs[n])]
 
-        undone = self._client.transaction(write, self._keys("revision"), value_from_callable=True)
-        return cast("list[str]", undone)
+        self._client.transaction(write, self._keys("revision"))
+        return undone
 
     def lookup(self, fingerprints: Sequence[str]) -> dict[str, Verdict]:
         """Return the verdict that counts for each of the fingerprints that has one."""
@@ -144,7 +146,7 @@ class VerdictStore:
         return [name.decode() for name in names]
 
     def count(self, label: Label | None = None) -> int:
-        return cast("int", self._client.zcard(self._order(label)))
+        return self._client.zcard(self._order(label))
 
     def newest_first(self, label: Label | None, *, offset: int, limit: int) -> list[Judgement]:
         """Return a page of verdicts, with their hits."""
@@ -152,7 +154,7 @@ class VerdictStore:
         judgements = self._read([name.decode() for name in cast("list[bytes]", reply)])
         for name, hits in self._fields(self._keys("hits"), list(judgements)).items():
             judgements[name].hits = int(hits)
-            if last := cast("float | None", self._client.zscore(self._keys("last_hit"), name)):
+            if last := self._client.zscore(self._keys("last_hit"), name):
                 judgements[name].last_hit = datetime.fromtimestamp(last, UTC)
         return list(judgements.values())
 
@@ -197,10 +199,11 @@ class VerdictStore:
             pipe.zrem(key, judgement.id)
 
     def _write_bindings(self, pipe: Pipeline, bindings: Bindings) -> None:
-        if bound := {name: orjson.dumps(sources) for name, sources in bindings.items() if sources}:
-            pipe.hset(self._keys("bindings"), mapping=bound)
-        if free := bindings.keys() - bound.keys():
-            pipe.hdel(self._keys("bindings"), *free)
+        for fingerprint, sources in bindings.items():
+            if sources:
+                pipe.hset(self._keys("bindings"), fingerprint, orjson.dumps(sources))
+            else:
+                pipe.hdel(self._keys("bindings"), fingerprint)
         pipe.set(self._keys("revision"), secrets.token_hex(8))
 
     def _unbound(self, ids: Mapping[str, Judgement], others: Iterable[str]) -> Bindings:

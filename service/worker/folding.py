@@ -133,7 +133,7 @@ class Folder:
         queue.fold(requests)
         counts.add(requests)
         models = {*self._days.models([day]), *requests["model"].unique().to_pylist()} - {None}
-        model = models.pop() if len(models) == 1 else SEVERAL_MODELS
+        model = str(models.pop()) if len(models) == 1 else SEVERAL_MODELS
         self._days.note_arrival(transaction, day)
         return self._save_day(transaction, day, queue, counts, model)
 

@@ -1,0 +1,130 @@
+"""How fast the worker folds, what a request costs to keep, and how long the queue takes to read.
+
+    python -m benchmarks.worker [--requests 10000000]
+
+The traffic is the demo shop's, with a random client for each request and a random parameter on
+every third, so that it repeats less than real traffic does. Scoring it is not timed.
+"""
+
+import argparse
+import asyncio
+import statistics
+import tempfile
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tests.support.service import running_api
+from urlsift.service.datafolder import DataFolder
+from urlsift.service.demo import past_batches
+from urlsift.service.records import REQUEST_SCHEMA
+from urlsift.service.scoring import score_requests
+from urlsift.service.settings import Settings
+from urlsift.service.store.connection import connect_async
+from urlsift.service.store.embedded import embedded_redis
+from urlsift.service.store.lease import Lease
+from urlsift.service.store.progress import read_progress_blocking
+from urlsift.service.store.stream import StreamWriter
+from urlsift.service.worker.folding import Folder
+
+NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
+SMALL_DAY = 100_000  # requests, and also how many the worker finds waiting each time
+CLIENTS = 200_000
+READS = 9
+
+
+def varied(shop, random):
+    rows = shop.take(random.integers(len(shop), size=SMALL_DAY))
+    tags = pa.array(random.integers(10**12, size=SMALL_DAY)).cast(pa.string()).cast(pa.binary())
+    joint = pc.if_else(pc.match_substring(rows["url"], "?"), b"&ref=", b"?ref=")
+    tagged = pc.binary_join_element_wise(rows["url"], tags, joint)
+    clients = pa.array(random.integers(CLIENTS, size=SMALL_DAY)).cast(pa.string())
+    milliseconds = int(NOON.timestamp() * 1000) + np.sort(random.integers(10**6, size=SMALL_DAY))
+    changes = {
+        "url": pc.if_else(random.random(SMALL_DAY) < 1 / 3, tagged, rows["url"]),
+        "client": pc.binary_join_element_wise("client-", clients, ""),
+        "time": milliseconds,
+    }
+    return pa.record_batch(
+        dict(zip(rows.schema.names, rows, strict=True)) | changes, REQUEST_SCHEMA
+    )
+
+
+class Bench:
+    def __init__(self, api):
+        self.api, self.context = api, api.app.state.context
+        self.redis, self.keys = self.context.blocking_redis, self.context.keys
+        self.folder = Folder(self.context.settings, self.redis, Lease(self.redis, self.keys))
+        self.shop = pa.concat_batches(list(past_batches(NOON, days=3)))
+        self.random = np.random.default_rng(0)
+        self.totals = Counter()
+
+    def record(self, batch):
+        async def append(scored):
+            async with connect_async(self.context.settings) as client:
+                await StreamWriter(client, self.keys, max_bytes=2**30).append(scored)
+
+        model, key = self.context.model, self.context.fingerprint_key
+        asyncio.run(append(score_requests(model.detector, batch, key, model=model.version)))
+
+    def fold_more(self):
+        self.record(varied(self.shop, self.random))
+        self.totals["stream bytes"] += read_progress_blocking(self.redis, self.keys).lag_bytes
+        wall, cpu = time.perf_counter(), time.process_time()
+        self.totals["requests"] += self.folder.fold()
+        self.totals["seconds"] += time.perf_counter() - wall
+        self.totals["cpu seconds"] += time.process_time() - cpu
+
+    def read_milliseconds(self, *, after_a_change):
+        """Return the median wall and processor time of reading the top 1,000 over HTTP."""
+        times = []
+        for _ in range(READS):
+            if after_a_change:
+                self.record(varied(self.shop, self.random).slice(0, 1))
+                self.folder.fold()
+            wall, cpu = time.perf_counter(), time.process_time()
+            answer = self.api.get("/review/top-k", params={"day": NOON.date(), "k": 1000})
+            times.append((time.perf_counter() - wall, time.process_time() - cpu))
+            assert len(answer.json()["items"]) == 1000
+        return [1000 * statistics.median(column) for column in zip(*times, strict=True)]
+
+    def report_reads(self):
+        for label, changed in (("first after a change", True), ("unchanged", False)):
+            wall, cpu = self.read_milliseconds(after_a_change=changed)
+            after = f"after {self.totals['requests']:,} requests, {label}"
+            print(f"top 1,000 {after}: {wall:.0f} ms ({cpu:.0f} ms of CPU)", flush=True)
+
+    def report_folding(self, warm_up):
+        timed, requests = self.totals - warm_up, self.totals["requests"]
+        archived = sum(part.size for part in self.context.archive.parts(NOON.date()))
+        print(f"folding: {timed['requests'] / timed['seconds']:,.0f} requests a second")
+        print(f"folding: {1e6 * timed['cpu seconds'] / timed['requests']:.1f} µs of CPU a request")
+        print(f"stream: {self.totals['stream bytes'] / requests:.0f} bytes a request")
+        print(f"archive: {archived / requests:.0f} bytes a request")
+        print(f"the day's queue: {len(self.context.reviews.days.queue(NOON.date())):,} bytes")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--requests", type=int, default=10_000_000)
+    requests = max(parser.parse_args().requests, 2 * SMALL_DAY)
+    with tempfile.TemporaryDirectory() as scratch, embedded_redis(DataFolder(Path(scratch))):
+        own = {"data_dir": scratch, "redis_url": None, "archive_url": None, "webhook_url": None}
+        with running_api(Settings(**own, token="benchmark", timezone="UTC")) as api:
+            bench = Bench(api)
+            bench.fold_more()
+            warm_up = bench.totals.copy()  # the first fold loads the compiled kernels
+            bench.report_reads()
+            while bench.totals["requests"] < requests:
+                bench.fold_more()
+            bench.report_reads()
+            bench.report_folding(warm_up)
+
+
+if __name__ == "__main__":
+    main()

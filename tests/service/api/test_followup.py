@@ -1,0 +1,96 @@
+"""Follow-up in the archive, by API and by `urlsift requests`."""
+
+import csv
+import io
+import json
+from datetime import timedelta
+
+import pytest
+
+from tests.support.programs import environment, run_cli
+from tests.support.worker import DAY, NOON, flagged, harmless, record
+from urlsift.service.archive import Archive
+from urlsift.service.store.lease import Lease
+from urlsift.service.worker.folding import Folder
+
+HOSTILE = "/item?id=\x1b[2J'--"
+URLS = ["/", HOSTILE, "/.env", "https://shop.example.com/%2Eenv?x=1", "/.env.example", "/cart"]
+
+
+@pytest.fixture(autouse=True)
+def _archived(settings, redis_client, keys):
+    record(
+        settings,
+        harmless(URLS[0], client="192.0.2.1", host="Shop.example.com", status=200),
+        flagged(URLS[1], client="192.0.2.1"),
+        harmless(URLS[2], client="192.0.2.2"),
+        harmless(URLS[3], client="2001:db8::1"),
+        harmless(URLS[4]),
+        harmless(URLS[5], client="192.0.2.1", time=NOON + timedelta(9)),
+    )
+    Folder(settings, redis_client, Lease(redis_client, keys)).fold()
+
+
+@pytest.fixture
+def cli(api, settings):
+    env = environment(URL=api.base_url, TOKEN=settings.token.get_secret_value())
+    return lambda *args: run_cli("requests", *args, env=env)
+
+
+def test_filters_pick_requests_from_every_day(api):
+    def found(**filters):
+        answer = api.get("/requests", params=filters).raise_for_status().json()
+        return [URLS.index(item["url"]) for item in answer["items"]]
+
+    assert found() == [0, 1, 2, 3, 4, 5]
+    assert found(client="192.0.2.1") == [0, 1, 5]
+    assert found(client="192.0.2.0/24", malicious=False) == [0, 2, 5]
+    assert found(client="2001:DB8:0::1") == [3]
+    assert found(path="/.env") == [2, 3]
+    assert found(text=".ENV") == [2, 4]
+    assert found(host="shop.example.com") == [0]
+    assert found(k=2, offset=3) == [3, 4]
+    assert found(days=1) == [5]
+    assert found(day=str(DAY)) == found(day=str(DAY + timedelta(8)), days=2) == [0, 1, 2, 3, 4]
+    assert found(day=str(DAY + timedelta(8))) == found(client="198.51.100.1") == []
+
+
+def test_a_page_counts_every_match_and_its_clients(api):
+    answer = api.get("/requests", params={"client": "192.0.2.0/24", "k": 1}).json()
+    assert (answer["total"], len(answer["items"]), len(answer["days"])) == (4, 1, 2)
+    assert answer["clients"] == [
+        {"client": "192.0.2.1", "requests": 3},
+        {"client": "192.0.2.2", "requests": 1},
+    ]
+
+
+def test_every_score_of_a_day_is_streamed(cli):
+    lines = cli("--day", DAY, "--format", "jsonl").stdout.splitlines()
+    assert [(row["url"], row["score"]) for row in map(json.loads, lines)] == [
+        (url, 0.9 if url == HOSTILE else 0.01) for url in URLS[:5]
+    ]
+    rows = csv.DictReader(io.StringIO(cli("--path", "/.env", "--format", "csv").stdout))
+    assert [row["client"] for row in rows] == ["192.0.2.2", "2001:db8::1"]
+
+
+def test_the_table_keeps_a_hostile_url_from_the_terminal(cli):
+    done = cli("--client", "192.0.2.0/24", "--top", 2)
+    assert len(done.stdout.splitlines()) == 2
+    assert "[2J'--" in done.stdout
+    assert "\x1b" not in done.stdout
+    assert "2 of 4 requests" in done.stderr
+
+
+def test_a_bad_subnet_gets_one_line(cli):
+    done = cli("--client", "192.0.2.0/99", "--format", "jsonl")
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert "not a subnet" in done.stderr
+
+
+def test_a_damaged_file_is_named(api, settings):
+    part = Archive.open(settings).parts(DAY)[0]
+    (settings.data_dir / "archive" / part.path).write_bytes(b"damaged")
+    for path in ("/requests", "/requests/export"):
+        response = api.get(path)
+        assert response.status_code == 503
+        assert part.path in response.json()["detail"]
