@@ -70,13 +70,13 @@ class ServiceClient:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, path: str, **params: object) -> Any:
+    def get(self, path: str, /, **params: object) -> Any:
         return self._json(self.request("GET", path, params=_given(params)))
 
-    def post(self, path: str, json: object = None, **params: object) -> Any:
+    def post(self, path: str, /, json: object = None, **params: object) -> Any:
         return self._json(self.request("POST", path, json=json, params=_given(params)))
 
-    def delete(self, path: str, **params: object) -> Any:
+    def delete(self, path: str, /, **params: object) -> Any:
         return self._json(self.request("DELETE", path, params=_given(params)))
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
@@ -85,7 +85,7 @@ class ServiceClient:
             return self._checked(self._http.request(method, path, **options))
 
     @contextmanager
-    def stream(self, path: str, **params: object) -> Iterator[Iterator[bytes]]:
+    def stream(self, path: str, /, **params: object) -> Iterator[Iterator[bytes]]:
         """Get a long answer piece by piece."""
         with self._reaching(), self._http.stream("GET", path, params=_given(params)) as response:
             yield self._checked(response).iter_bytes()
