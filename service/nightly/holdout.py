@@ -67,11 +67,13 @@ class RecentTraffic:
 
     def withhold(self, newest_first: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Yield the traffic without the requests that are held out."""
+        size = 0
         for batch in newest_first:
             seen = len(self._recent)
-            room = RECENT_REQUESTS - seen if self._recent.nbytes < RECENT_BYTES else 0
+            room = RECENT_REQUESTS - seen if size < RECENT_BYTES else 0
             recent, older = batch.slice(0, room), batch.slice(min(room, len(batch)))
             if len(recent):
+                size += recent.nbytes
                 self._recent = pa.concat_tables([self._recent, pa.table(recent)])
                 yield recent.filter(~self._chosen[seen : seen + len(recent)])
             if len(older):
