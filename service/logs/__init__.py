@@ -1,16 +1,17 @@
-"""Access logs, URL lists and tables, read into request batches.
+"""Access logs, audit logs, URL lists and tables, read into request batches.
 
-    bytes -> blocks of whole lines -> the span of each field -> Arrow columns
-             blocks.py                templates.py              columns.py
-                                      json_lines.py
-                                      tables.py
+    bytes -> whole records -> the span of each field -> Arrow columns
+             blocks.py        templates.py              columns.py, with request_lines.py,
+             reader.py        json_lines.py             values.py and times.py
+                              cells.py
 
-`catalog.py` describes the formats as data, `formats.py` applies them, and `recognition.py`
-picks one. ModSecurity's audit logs are not lines of fields, and have `audit.py`.
+`catalog.py` describes the known logs as data. `access_logs.py`, `tables.py` and `audit_logs.py`
+are the formats that apply it, and `recognition.py` picks one.
 """
 
 from urlsift.service.logs.blocks import total_bytes
+from urlsift.service.logs.labelled import read_labelled
 from urlsift.service.logs.reader import ReadOptions, read_attacks, read_requests
 from urlsift.service.logs.tally import Tally
 
-__all__ = ["ReadOptions", "Tally", "read_attacks", "read_requests", "total_bytes"]
+__all__ = ["ReadOptions", "Tally", "read_attacks", "read_labelled", "read_requests", "total_bytes"]

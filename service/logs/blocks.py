@@ -8,19 +8,26 @@ import sys
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
 from urlsift.service.errors import UserError
+from urlsift.service.output.text import printable
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2 * 1024 * 1024
 MAX_LINE_BYTES = 1024 * 1024
+TAIL_BYTES = 1024  # A block ends as the file does there, even if its last line is too long.
 PIPE_PATIENCE_SECONDS = 0.1  # How long a block waits for more from a slow pipe.
 GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _INFLATE_STEP_BYTES = 64 * 1024
+
+
+class ContentError(UserError):
+    """The input is damaged, or in no known format."""
 
 
 class Block(NamedTuple):
@@ -58,6 +65,20 @@ def open_log(path: Path) -> FileIO:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
 
 
+def display_name(path: Path) -> str:
+    """Return what to call an input in a message."""
+    return "standard input" if path == STANDARD_INPUT else printable(str(path))
+
+
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Put the file's name in front of what is wrong with its content."""
+    try:
+        yield
+    except ContentError as error:
+        raise ContentError(f"{display_name(path)}: {error}") from error
+
+
 def read_chunks(file: FileIO) -> Iterator[bytes]:
     """Yield the file in pieces: large ones if it is fast, and what there is if it is slow."""
     is_pipe = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
@@ -82,11 +103,13 @@ def uncompressed(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield the chunks, inflated a block at a time if they are gzip."""
     rest = iter(chunks)
     first = next(rest, b"")
+    if first == GZIP_MAGIC[:1]:
+        first += next(rest, b"")
     whole = itertools.chain([first], rest)
     try:
         yield from _inflate(whole) if first.startswith(GZIP_MAGIC) else whole
     except zlib.error as error:
-        raise UserError("the gzip data is damaged") from error
+        raise ContentError("the gzip data is damaged") from error
 
 
 def _inflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -108,7 +131,7 @@ def _inflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield bytes(block)
     if not member.eof:
         yield member.flush()
-        raise UserError("the gzip data is cut short")
+        raise ContentError("the gzip data is cut short")
 
 
 def whole_lines(chunks: Iterable[bytes], *, finished: bool = True) -> Iterator[Block]:
@@ -119,8 +142,9 @@ def whole_lines(chunks: Iterable[bytes], *, finished: bool = True) -> Iterator[B
         if cut:
             yield Block(open_line + memoryview(chunk)[:cut], position + cut)
             open_line = b""
-        # One byte past the limit is kept, so that the line is still seen to be too long.
-        open_line = (open_line + chunk[cut:])[: MAX_LINE_BYTES + 1]
+        open_line += chunk[cut:]
+        if len(open_line) > MAX_LINE_BYTES + TAIL_BYTES:
+            open_line = open_line[:MAX_LINE_BYTES] + open_line[-TAIL_BYTES:]
         position += len(chunk)
     if open_line and finished:
         yield Block(open_line, position)

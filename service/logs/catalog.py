@@ -10,7 +10,7 @@ from urlsift.service.logs.templates import Shape
 # Each field lists nginx, Caddy, Traefik, Cloudflare, ECS, W3C and then plain names.
 _NAMES_OF = {
     Field.URL: """request_uri requestpath clientrequesturi url_original url cs_uri url_full
-        request_url full_url httprequest_requesturl http_url urls payload""",
+        request_url full_url httprequest_requesturl http_url""",
     Field.REQUEST: "request request_line http_request",
     Field.PATH: """uri document_uri clientrequestpath url_path cs_uri_stem path request_path
         uri_path""",
@@ -40,6 +40,28 @@ _NAMES_OF = {
     Field.FAMILY: "family kind attack_type category",
 }
 NAMES = {name: field for field, names in _NAMES_OF.items() for name in names.split()}
+# As JSON keys these would mean something else.
+HEADINGS = NAMES | dict.fromkeys(["urls", "payload"], Field.URL)
+
+# JSON audit logs: ModSecurity 3 and Coraza, then ModSecurity 2.
+AUDIT_KEYS = {
+    "transaction.request.uri": Field.URL,
+    "transaction.request.method": Field.METHOD,
+    "transaction.request.headers.host": Field.HOST,
+    "transaction.request.headers.user-agent": Field.USER_AGENT,
+    "transaction.request.headers.referer": Field.REFERER,
+    "transaction.client_ip": Field.CLIENT,
+    "transaction.unix_timestamp": Field.TIME,
+    "transaction.response.http_code": Field.STATUS,
+    "transaction.response.status": Field.STATUS,
+    "request.request_line": Field.REQUEST,
+    "request.headers.host": Field.HOST,
+    "request.headers.user-agent": Field.USER_AGENT,
+    "request.headers.referer": Field.REFERER,
+    "transaction.remote_address": Field.CLIENT,
+    "transaction.time": Field.TIME,
+    "response.status": Field.STATUS,
+}
 
 # Variables that are not listed hold any text. `$ip` and `$prefix` are not nginx's.
 SHAPES = {

@@ -59,6 +59,12 @@ def whole_line_column(lines: Lines) -> pa.BinaryArray:
     return _unescaped(lines, lines.bounds, pa.binary())
 
 
+def is_present(column: pa.Array) -> Flags:
+    """Return which values are not null."""
+    present: Flags = column.is_valid().to_numpy(zero_copy_only=False)
+    return present
+
+
 def _unescaped(lines: Lines, spans: Spans, kind: pa.DataType) -> pa.Array:
     offsets, data = values.unescape(lines.data, spans, lines.escaping)
     if kind == pa.string():

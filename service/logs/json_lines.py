@@ -13,23 +13,26 @@ from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.service.logs.lines import (
     BACKSLASH,
+    CLOSE_BRACKET,
+    CLOSE_OBJECT,
     COLON,
     COMMA,
     DASH,
     DOT,
     NINE,
+    OPEN_OBJECT,
     QUOTE,
     SPACE,
+    UNDERSCORE,
     ZERO,
     Escaping,
     Field,
-    Flags,
     Lines,
     Spans,
 )
 
 MAX_DEPTH = 16  # What lies deeper is passed over.
-_OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY, _UNDERSCORE = b"{}[]_"
+_LOWER_F, _LOWER_T = b"ft"  # Which begin false and true. A null is passed over.
 _HASH_FACTOR = 1_099_511_628_211
 _FIELD_COUNT = len(Field)
 
@@ -48,8 +51,7 @@ class JsonKeys:
 
     def claim(self, lines: Lines) -> None:
         """Fill in the fields of the unclaimed lines that are JSON objects."""
-        first_bytes = lines.data[lines.bounds[0]]
-        rows = np.flatnonzero((first_bytes == _OPEN_OBJECT) & ~lines.claimed)
+        rows = np.flatnonzero((lines.first_bytes() == OPEN_OBJECT) & ~lines.claimed)
         if len(rows):
             keys = (self._hashes, self._ranks, self._fields)
             _find_values(lines.data, lines.bounds, rows, keys, lines.fields)
@@ -84,14 +86,14 @@ def _find_values(
                     parent = parents[min(depth, MAX_DEPTH)] * _HASH_FACTOR + DOT
                     path = _extend_hash(parent, data, start, stop)
                     continue
-            elif ZERO <= byte <= NINE or byte == DASH or byte | 32 in (102, 116):  # false, true
+            elif ZERO <= byte <= NINE or byte == DASH or byte in (_LOWER_F, _LOWER_T):
                 at = stop = _bare_value_end(data, at, end)
             else:
                 at += 1
-                if byte == _OPEN_OBJECT:
+                if byte == OPEN_OBJECT:
                     depth += 1
                     parents[min(depth, MAX_DEPTH)] = path
-                elif byte == _CLOSE_OBJECT and depth > 0:
+                elif byte == CLOSE_OBJECT and depth > 0:
                     path = parents[min(depth, MAX_DEPTH)]
                     depth -= 1
             if stop == start or (stop == start + 1 and data[start] == DASH):
@@ -107,7 +109,7 @@ def _find_values(
 def _extend_hash(value: int, data: Bytes, start: int, end: int) -> int:
     for at in range(start, end):
         byte = data[np.uint64(at)]
-        value = value * _HASH_FACTOR + (DOT if byte in (_UNDERSCORE, DASH) else byte | 32)
+        value = value * _HASH_FACTOR + (DOT if byte in (UNDERSCORE, DASH) else byte | 32)
     return value
 
 
@@ -122,18 +124,6 @@ def _string_end(data: Bytes, at: int, end: int) -> int:
 
 @inline
 def _bare_value_end(data: Bytes, at: int, end: int) -> int:
-    while at < end and data[at] > SPACE and data[at] not in (COMMA, _CLOSE_OBJECT, _CLOSE_ARRAY):
+    while at < end and data[at] > SPACE and data[at] not in (COMMA, CLOSE_OBJECT, CLOSE_BRACKET):
         at += 1
     return at
-
-
-def array_to_lines(text: bytes) -> bytes:
-    """Rewrite a JSON array, or one object, to have one record on each line."""
-    data = np.frombuffer(bytearray(text.strip()), np.uint8)
-    _break_between_records(data)
-    return data.tobytes()
-
-
-@kernel
-def _break_between_records(data: Bytes) -> Flags:
-    return data == 0

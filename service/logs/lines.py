@@ -17,6 +17,9 @@ Spans: TypeAlias = NDArray[np.int32]
 
 TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, PERCENT, PLUS, COMMA = b'\t\n\r "#%+,'
 DASH, DOT, SLASH, ZERO, NINE, COLON, QUESTION, BACKSLASH = b"-./09:?\\"
+OPEN_BRACKET, CLOSE_BRACKET, UNDERSCORE, OPEN_OBJECT, CLOSE_OBJECT = b"[]_{}"
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_MARK = tuple(BYTE_ORDER_MARK)
 
 
 class Field(IntEnum):
@@ -94,6 +97,10 @@ class Lines:
         """Return one line."""
         return self.data[self.bounds[0, row] : self.bounds[1, row]].tobytes()
 
+    def first_bytes(self) -> Bytes:
+        """Return the first byte of each line."""
+        return self.data.take(self.bounds[0], mode="clip")
+
     def has(self, field: Field) -> Flags:
         """Return which lines have a value for `field`."""
         return np.greater(self.fields[field, 1], self.fields[field, 0])
@@ -105,7 +112,7 @@ def _line_bounds(data: Bytes, line_ends: Integers) -> tuple[Spans, int]:
     count = cut = following = 0
     for end in line_ends:
         start, following = following, end + 1
-        if end - start >= 3 and (data[start], data[start + 1], data[start + 2]) == (239, 187, 191):
+        if end - start >= 3 and (data[start], data[start + 1], data[start + 2]) == _MARK:
             start += 3
         # After copytruncate, a writer that does not append leaves a run of NULs.
         while start < end and data[start] == 0:

@@ -1,19 +1,29 @@
 """Requests from files, whatever their format."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from urlsift.service.errors import UserError
 from urlsift.service.logs import blocks
 from urlsift.service.logs.blocks import Block
-from urlsift.service.logs.formats import Format
+from urlsift.service.logs.formats import Format, Reading
+from urlsift.service.logs.json_documents import one_record_a_line
+from urlsift.service.logs.lines import BYTE_ORDER_MARK
 from urlsift.service.logs.proxies import TrustedProxies
-from urlsift.service.logs.recognition import EXPECTED, named_format, recognise
-from urlsift.service.logs.tally import Tally, quote_line
+from urlsift.service.logs.recognition import named_format, recognise, unknown_format
+from urlsift.service.logs.tally import Tally
 from urlsift.service.records import REQUEST_SCHEMA
+
+_BLANK = re.compile(rb"(%s)?\s*" % BYTE_ORDER_MARK)
+
+# Blocks of whole records, each with the format that reads it.
+Records: TypeAlias = Iterator[tuple[Format, Block]]
 
 
 @dataclass(frozen=True)
@@ -28,87 +38,78 @@ def read_requests(
     paths: Sequence[Path], options: ReadOptions, tally: Tally
 ) -> Iterator[pa.RecordBatch]:
     """Yield the requests in the files, in order, as batches that are never empty."""
-    blocks.total_bytes(paths)  # A missing file is reported before any work is done.
-    proxies = TrustedProxies(options.trusted_proxies or ())
-    before = tally.requests
-    for path in paths:
-        for log_format, block in read_records(path, options.log_format, tally):
-            if batch := log_format.read(block.text, proxies, tally):
-                tally.requests += len(batch)
-                yield batch
-    if tally.requests == before:
-        raise nothing_read(paths, tally)
+    reading = Reading(tally, TrustedProxies(options.trusted_proxies or ()))
+    return read_batches(paths, options.log_format, reading)
 
 
 def read_attacks(paths: Sequence[Path], options: ReadOptions, tally: Tally) -> pa.Table:
-    """Return the known attacks in the files."""
-    return pa.Table.from_batches(read_requests(paths, options, tally), REQUEST_SCHEMA)
+    """Return every request in the files, but of an audit log only those that a rule flagged."""
+    batches = read_batches(paths, options.log_format, Reading(tally, alerts_only=True))
+    return pa.Table.from_batches(batches, REQUEST_SCHEMA)
 
 
-def read_records(
-    path: Path, log_format: str | None, tally: Tally
-) -> Iterator[tuple[Format, Block]]:
-    """Yield a file in blocks of whole records, each with the format that reads it."""
+def read_batches(
+    paths: Sequence[Path], log_format: str | None, reading: Reading
+) -> Iterator[pa.RecordBatch]:
+    """Yield what `reading` asks for. It is an error if the files hold no request at all."""
+    blocks.total_bytes(paths)  # A missing file is reported before any work is done.
+    before = reading.tally.requests
+    for path in paths:
+        with open_records(path, log_format, reading.tally) as records:
+            yield from filter(len, (found.read(block.text, reading) for found, block in records))
+    if reading.tally.requests == before:
+        raise nothing_read(paths, reading.tally)
+
+
+@contextmanager
+def open_records(path: Path, log_format: str | None, tally: Tally) -> Iterator[Records]:
+    """Open a file as records. Errors in reading them name the file."""
     named = named_format(log_format) if log_format else None
-    is_empty = True
-    with blocks.open_log(path) as file:
-        chunks = blocks.uncompressed(_counted(blocks.read_chunks(file), tally))
-        try:
-            for records in whole_records(blocks.whole_lines(chunks), named):
-                is_empty = False
-                yield records
-        except UserError as error:
-            raise UserError(f"{display_name(path)}: {error}") from error
-    if is_empty:
-        tally.empty_files.append(display_name(path))
+    with blocks.open_log(path) as file, blocks.naming_errors(path):
+        chunks = blocks.uncompressed(tally.count_bytes(blocks.read_chunks(file)))
+        yield _noting_if_empty(records_in(chunks, named), path, tally)
+
+
+def records_in(chunks: Iterable[bytes], log_format: Format | None) -> Records:
+    """Yield the records of a whole input."""
+    could_be_json = log_format is None or log_format.name not in ("urls", "csv")
+    lines = blocks.whole_lines(one_record_a_line(chunks) if could_be_json else chunks)
+    return whole_records(lines, log_format)
 
 
 def whole_records(
-    lines: Iterable[Block], log_format: Format | None
-) -> Iterator[tuple[Format, Block]]:
+    lines: Iterable[Block], log_format: Format | None, *, finished: bool = True
+) -> Records:
     """Hold lines back until their format is known and their last record is complete."""
     held, end = b"", 0
     for text, end in lines:
         held += text
-        if held.isspace() or held == b"\xef\xbb\xbf":
+        if _BLANK.fullmatch(held):
             held = b""
             continue
         log_format = log_format or recognise(held)
-        if log_format is None:
-            if len(held) >= blocks.BLOCK_BYTES:
-                raise _unknown_format(held)
-        elif size := log_format.whole_records(held):
+        if log_format is None and len(held) >= blocks.BLOCK_BYTES:
+            break
+        if log_format and (size := log_format.whole_records(held)):
             yield log_format, Block(held[:size], end - (len(held) - size))
             held = held[size:]
-    if held:
-        if log_format is None:
-            raise _unknown_format(held)
+    if held and log_format is None:
+        raise unknown_format(held)
+    if held and log_format and finished:
         yield log_format, Block(held, end)
 
 
 def nothing_read(paths: Sequence[Path], tally: Tally) -> UserError:
     """Return the error for inputs without a single request."""
-    name = display_name(paths[0]) if len(paths) == 1 else "every file"
+    name = blocks.display_name(paths[0]) if len(paths) == 1 else "each of the files"
     if len(tally.empty_files) == len(paths):
         return UserError(f"{name} is empty")
-    name = name if len(paths) == 1 else "the files"
-    return UserError(" ".join([f"found no request in {name}.", *tally.notes()]))
+    return UserError(" ".join([f"{name} holds no request.", *tally.notes()]))
 
 
-def display_name(path: Path) -> str:
-    """Return what to call an input in a message."""
-    return "standard input" if path == blocks.STANDARD_INPUT else str(path)
-
-
-def _unknown_format(text: bytes) -> UserError:
-    first_line = text.lstrip().partition(b"\n")[0]
-    return UserError(
-        f"unknown format. Expected {EXPECTED}, in UTF-8; --log-format names any other."
-        f" It begins: {quote_line(first_line)}"
-    )
-
-
-def _counted(chunks: Iterable[bytes], tally: Tally) -> Iterator[bytes]:
-    for chunk in chunks:
-        tally.bytes_done += len(chunk)
-        yield chunk
+def _noting_if_empty(records: Records, path: Path, tally: Tally) -> Records:
+    if first := next(records, None):
+        yield first
+        yield from records
+    else:
+        tally.empty_files.append(blocks.display_name(path))

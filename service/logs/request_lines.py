@@ -5,13 +5,16 @@ import numpy as np
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes
 from urlsift.service.logs.lines import (
+    CLOSE_BRACKET,
     COLON,
     COMMA,
     DASH,
+    OPEN_BRACKET,
     QUESTION,
     QUOTE,
     SLASH,
     SPACE,
+    UNDERSCORE,
     Flags,
     Spans,
 )
@@ -19,7 +22,7 @@ from urlsift.service.logs.lines import (
 _MAX_METHOD_BYTES = 32
 _MAX_PROTOCOL_BYTES = len(" HTTP/1.1\\r\\n")
 _PROTOCOL = tuple(b" http/")
-_UPPER_A, _UPPER_Z, _UNDERSCORE, _OPEN_BRACKET, _CLOSE_BRACKET = b"AZ_[]"
+_UPPER_A, _UPPER_Z = b"AZ"
 
 
 @kernel
@@ -35,7 +38,7 @@ def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Span
             continue
         at, is_method = start, data[start] != DASH
         while at < stop and data[at] != SPACE:
-            is_method &= _UPPER_A <= data[at] <= _UPPER_Z or data[at] in (DASH, _UNDERSCORE)
+            is_method &= _UPPER_A <= data[at] <= _UPPER_Z or data[at] in (DASH, UNDERSCORE)
             at += 1
         method_end = at
         while at < stop and data[at] == SPACE:
@@ -87,9 +90,9 @@ def narrow_to_address(data: Bytes, spans: Spans) -> None:
             if data[np.uint64(start)] == COLON:
                 last_colon = start if colons == 0 else last_colon
                 colons += 1
-        if start < end and data[start] == _OPEN_BRACKET:
+        if start < end and data[start] == OPEN_BRACKET:
             start += 1
-            end = end - 1 if data[end - 1] == _CLOSE_BRACKET else last_colon - 1
+            end = end - 1 if data[end - 1] == CLOSE_BRACKET else last_colon - 1
         elif colons == 1:
             end = last_colon
         spans[0, row], spans[1, row] = start, max(start, end)

@@ -1,119 +1,108 @@
-"""Lines of separated cells under a header: CSV, TSV and the W3C extended format."""
+"""Formats whose columns are named by a header: CSV, TSV and the W3C extended log."""
 
-from collections.abc import Mapping, Sequence
+import csv
+import re
 
 import numpy as np
-from numpy.typing import NDArray
 
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes, Integers
-from urlsift.service.logs.blocks import MAX_LINE_BYTES
-from urlsift.service.logs.lines import (
-    NEWLINE,
-    QUOTE,
-    RETURN,
-    SPACE,
-    TAB,
-    Escaping,
-    Field,
-    Flags,
-    Lines,
-    Spans,
-)
+from urlsift.service.logs import values
+from urlsift.service.logs.blocks import MAX_LINE_BYTES, ContentError
+from urlsift.service.logs.catalog import HEADINGS
+from urlsift.service.logs.cells import Columns
+from urlsift.service.logs.formats import FieldFormat, Reading
+from urlsift.service.logs.lines import HASH, Escaping, Field, Lines
 
-_URL_FIELDS = (Field.URL, Field.REQUEST, Field.QUERY, Field.PATH)
+W3C_FIELDS = b"#Fields:"
+MAX_TITLE_LINES = 20
+MAX_HEADER_BYTES = 16 * 1024
+_SEPARATORS = ",\t;|"
 
 
-class Columns:
-    """Which cell holds which field."""
+class W3cLog(FieldFormat):
+    """IIS and CloudFront: a `#Fields:` line names the columns, until the next one does."""
 
-    def __init__(
-        self, header: Sequence[str], names: Mapping[str, Field], separator: str, escaping: Escaping
-    ) -> None:
-        self.cell_of: dict[Field, int] = {}
-        for name, field in names.items():
-            if name in header:
-                self.cell_of.setdefault(field, header.index(name))
-        self._width = len(header)
-        self._separator = ord(separator)
-        self._escaping = escaping
+    name = "w3c"
 
-    @property
-    def has_url(self) -> bool:
-        """Whether the header names a URL."""
-        return any(field in self.cell_of for field in (Field.URL, Field.REQUEST, Field.PATH))
+    def match(self, text: bytes, reading: Reading) -> Lines:
+        lines = Lines.split(text)
+        lines.ignored |= lines.first_bytes() == HASH
+        first = 0
+        for row in np.flatnonzero(lines.ignored).tolist():
+            directive = lines.text(row)[:MAX_HEADER_BYTES] + b"\n"
+            if directive.startswith(W3C_FIELDS) and directive != self.header:
+                self._claim(lines, first, row)
+                self.header, first = directive, row
+        self._claim(lines, first, len(lines))
+        return lines
 
-    def claim(self, lines: Lines, first: int, last: int) -> None:
-        """Fill in the fields of the lines from `first` up to `last`."""
-        url_cell = next(self.cell_of[field] for field in _URL_FIELDS if field in self.cell_of)
-        layout = (self._separator, self._width, url_cell, int(self._escaping == Escaping.QUOTES))
-        cells = np.array(list(self.cell_of.items()), np.int64)
-        _split_cells(
-            lines.data, lines.bounds, first, last, layout, cells, lines.fields, lines.ignored
-        )
-        lines.claimed[first:last] = True
-        lines.escaping[first:last] = self._escaping
-
-
-@kernel
-def _split_cells(
-    data: Bytes,
-    bounds: Spans,
-    first: int,
-    last: int,
-    layout: tuple[int, int, int, int],
-    cells: Integers,
-    fields: NDArray[np.int32],
-    ignored: Flags,
-) -> None:
-    """Split lines into cells. Separators beyond the header's are taken to be part of the URL."""
-    separator, width, url_cell, has_quotes = layout
-    starts = np.empty(min(len(data), MAX_LINE_BYTES) + 3, np.int32)
-    row = first
-    while row < last:
-        record, at, count, is_empty = row, np.int64(bounds[0, row]), 0, True
-        while at <= bounds[1, row] and count < len(starts) - 1:
-            starts[count] = at
-            count += 1
-            if has_quotes:
-                # A tab-separated file is often written with no quoting at all.
-                reach = bounds[1, row if separator == TAB else last - 1]
-                at = _after_quotes(data, at, reach, separator)
-            while at > bounds[1, row]:
-                row += 1
-                ignored[row] = True
-            while at < bounds[1, row] and data[np.uint64(at)] != separator:
-                at += 1
-            is_empty &= at == starts[count - 1]
-            at += 1
-        starts[count] = at
-        ignored[record] |= is_empty
-        surplus = count - width if count > width and data[starts[url_cell] - 0] != QUOTE else 0
-        for field, cell in cells:
-            if cell < count:
-                fields[field, 0, record] = starts[cell + (surplus if cell > url_cell else 0)]
-                fields[field, 1, record] = (
-                    starts[cell + (surplus if cell >= url_cell else 0) + 1] - 1
-                )
-        row += 1
+    def _claim(self, lines: Lines, first: int, last: int) -> None:
+        rows = first + np.flatnonzero(~lines.ignored[first:last])
+        if not len(rows):
+            return
+        header = [_name(heading) for heading in self.header.decode("latin-1").split()[1:]]
+        # Both put spaces between headings, but CloudFront puts tabs between values.
+        is_cloudfront = b"\t" in lines.text(rows[0]).partition(b" ")[0]
+        separator, escaping = ("\t", Escaping.PERCENT) if is_cloudfront else (" ", Escaping.NONE)
+        columns = Columns(header, HEADINGS, separator, escaping)
+        if columns.has_url:
+            columns.claim(lines, first, last)
+            if not is_cloudfront:
+                values.pluses_to_spaces(lines.data, lines.fields[Field.USER_AGENT], first, last)
 
 
-@inline
-def _after_quotes(data: Bytes, start: int, end: int, separator: int) -> int:
-    """Return the end of the quoted cell at `start`, or `start` if it is not properly quoted."""
-    at = start
-    while at < end and data[at] == SPACE:
-        at += 1
-    if at == end or data[at] != QUOTE:
-        return start
-    at += 1
-    while at < end:
-        if data[at] != QUOTE:
-            at += 1
-        elif at + 1 < end and data[at + 1] == QUOTE:
-            at += 2
-        elif at + 1 == end or data[at + 1] == separator or data[at + 1] in (RETURN, NEWLINE):
-            return at + 1
-        else:
-            break
-    return start
+class Table(FieldFormat):
+    """CSV or TSV. What stands above the header is a title."""
+
+    name = "csv"
+
+    def __init__(self) -> None:
+        self._columns: Columns | None = None
+
+    def whole_records(self, text: bytes) -> int:
+        """Stop before a quote that is still open, since a quoted cell may hold line breaks."""
+        end, quotes = len(text), 0 if b"\t" in self.header else text.count(b'"')
+        while quotes % 2 and end > max(0, len(text) - MAX_LINE_BYTES):
+            start = text.rfind(b"\n", 0, end - 1) + 1
+            quotes -= text.count(b'"', start, end)
+            end = start
+        return len(text) if quotes % 2 else end
+
+    def match(self, text: bytes, reading: Reading) -> Lines:
+        lines = Lines.split(text)
+        columns, first = (self._columns, 0) if self._columns else self._find_header(lines)
+        lines.ignored[:first] = True
+        columns.claim(lines, first, len(lines))
+        self._ignore_repeated_headers(lines)
+        return lines
+
+    def _find_header(self, lines: Lines) -> tuple[Columns, int]:
+        candidates = [
+            header_columns(lines.text(row)) for row in range(len(lines))[:MAX_TITLE_LINES]
+        ]
+        # A title may be the word "URLs", so the line that names most fields is the header.
+        sizes = [len(columns.cell_of) if columns else 0 for columns in candidates]
+        row = sizes.index(max(sizes)) if sizes else 0
+        if not any(sizes) or (columns := candidates[row]) is None:
+            raise ContentError("found no header with a url column")
+        self._columns, self.header = columns, lines.text(row) + b"\n"
+        return columns, row + 1
+
+    def _ignore_repeated_headers(self, lines: Lines) -> None:
+        header = self.header[:-1]
+        is_alike = lines.bounds[1] - lines.bounds[0] == len(header)
+        for row in np.flatnonzero(is_alike & (lines.first_bytes() == header[0])):
+            lines.ignored[row] |= lines.text(row) == header
+
+
+def header_columns(line: bytes) -> Columns | None:
+    """Return the columns that `line` names, if one of them is a URL."""
+    text = line[:MAX_HEADER_BYTES].decode("latin-1").replace("\r", " ")
+    separator = max(_SEPARATORS, key=text.count)
+    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    columns = Columns([_name(cell) for cell in cells], HEADINGS, separator, Escaping.QUOTES)
+    return columns if columns.has_url else None
+
+
+def _name(heading: str) -> str:
+    """Spell `cs(User-Agent)` as `cs_user_agent`. What marks a URL is kept, so none is a heading."""
+    return "_".join(re.findall(r"[a-z0-9@/?=]+", heading.lower()))

@@ -1,10 +1,18 @@
 """The account of what became of every line."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from urlsift.featurizer.secrets import MASK, mask_secrets
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
+from urlsift.service.output.text import printable
 
-EXAMPLE_CHARACTERS = 160
+EXAMPLE_BYTES = 160
+_SEARCHED_BYTES = 4096  # A token is recognised only whole, and may end well after the example.
+_WORD = re.compile(rb"""[^\s"',\\]+""")
+# `name=value`, `name: value` and `"name":"value"`. One may lie inside the value of another.
+_PAIR = re.compile(rb"""(?<![\w-])([\w-]+)[\\"' ]*[=:][\\"' \[]*(?=([^\s"&]+))""")
 
 
 @dataclass
@@ -19,6 +27,12 @@ class Tally:
     untimed: int = 0
     unflagged: int = 0  # Audit log entries that are no known attack.
     empty_files: list[str] = field(default_factory=list)
+
+    def count_bytes(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Yield the chunks, counting each as done."""
+        for chunk in chunks:
+            self.bytes_done += len(chunk)
+            yield chunk
 
     def skip(self, count: int, line: bytes) -> None:
         """Count lines that have no URL."""
@@ -41,5 +55,24 @@ class Tally:
 
 
 def quote_line(line: bytes) -> str:
-    """Return the start of a line."""
-    return repr(line[:EXAMPLE_CHARACTERS])[2:-1]
+    """Return the start of a line, safe to print and without secrets.
+
+    The line's syntax is unknown, and with it where a secret ends. So the quote stops at the first.
+    """
+    start = line[:_SEARCHED_BYTES].replace(b"\0", b"")  # In UTF-16, NULs would hide the secrets.
+    words, pairs = list(_WORD.finditer(start)), list(_PAIR.finditer(start))
+    texts = [word[0] for word in words] + [b"/?%s=%s" % pair.groups() for pair in pairs]
+    masked = mask_secrets(texts).to_pylist()
+    ends = [
+        word.start() + safe.index(MASK)
+        for word, safe in zip(words, masked, strict=False)
+        if MASK in safe
+    ]
+    ends += [
+        pair.start(2)
+        for pair, safe in zip(pairs, masked[len(words) :], strict=True)
+        if MASK in safe
+    ]
+    if ends and min(ends) <= EXAMPLE_BYTES:
+        return printable(start[: min(ends)] + MASK)
+    return printable(start[:EXAMPLE_BYTES]) + "..." * (len(start) > EXAMPLE_BYTES)

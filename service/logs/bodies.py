@@ -1,0 +1,63 @@
+"""Requests from the body that a log shipper posts."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from urlsift.service.errors import UserError
+from urlsift.service.logs import blocks
+from urlsift.service.logs.access_logs import known_layouts
+from urlsift.service.logs.formats import Format, Reading
+from urlsift.service.logs.json_documents import one_record_a_line
+from urlsift.service.logs.reader import records_in
+from urlsift.service.logs.recognition import named_format
+from urlsift.service.records import request_batch
+
+MAX_INFLATED_BYTES = 64 * 2**20
+MAX_LINES = 2_000_000
+
+
+class BodyTooLargeError(UserError):
+    """The body holds more than one batch may."""
+
+
+def read_body(body: bytes, log_format: str | None, reading: Reading) -> pa.RecordBatch:
+    """Return the requests in a body, which may be gzipped."""
+    named = named_format(log_format) if log_format else None
+    _check_size(body)
+    try:
+        batches = _read(body, named, reading)
+    except blocks.ContentError:
+        # A shipper's batch may hold nothing but a server's other messages. It is not malformed.
+        if named or not next(_chunks(body)).lstrip().startswith((b"{", b"[")):
+            raise
+        batches = _read(body, known_layouts(), reading)
+    return pa.concat_batches(batches) if batches else request_batch({"url": []})
+
+
+def _read(body: bytes, log_format: Format | None, reading: Reading) -> list[pa.RecordBatch]:
+    records = records_in(_chunks(body), log_format)
+    return [found.read(block.text, reading) for found, block in records]
+
+
+def _check_size(body: bytes) -> None:
+    """Measure the body without keeping it, so that a bomb costs one block of memory."""
+    size = lines = 0
+
+    def measured() -> Iterator[bytes]:
+        nonlocal size
+        for chunk in _chunks(body):
+            size += len(chunk)
+            if size > MAX_INFLATED_BYTES:
+                raise BodyTooLargeError(f"inflates to more than {MAX_INFLATED_BYTES // 2**20} MiB")
+            yield chunk
+
+    for chunk in one_record_a_line(measured()):
+        lines += chunk.count(b"\n")
+        if lines > MAX_LINES:
+            raise BodyTooLargeError(f"has more than {MAX_LINES:,} lines")
+
+
+def _chunks(body: bytes) -> Iterator[bytes]:
+    starts = range(0, len(body), blocks.BLOCK_BYTES)
+    return blocks.uncompressed(body[start : start + blocks.BLOCK_BYTES] for start in starts)
