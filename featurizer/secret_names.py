@@ -7,6 +7,7 @@ In a phrase, `*` stands for the rest of a word, and a space may also be absent: 
 found in `X-Api-Key` and in `myapikey`.
 """
 
+import string
 from collections import deque
 from collections.abc import Iterator
 from itertools import product
@@ -14,7 +15,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.alphabet import IS_LETTER, LOWER, SPACE
+from urlsift.featurizer.alphabet import IS_LETTER, LOWER, PLUS_OR_SPACE, SPACE, byte_set
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes
 
@@ -28,6 +29,7 @@ _PHRASES = {
     PASSWORD: """
         *password*, *passwd*, *pass phrase*, *pass code*, *passw, *pswd*, *pwd, pwd*, pass, pw,
         psw, userpass, newpass, oldpass, dbpass, adminpass, loginpass, ftppass, txtpass, upass,
+        mypass, repass, confirmpass, currentpass, rootpass, smtppass, mailpass, wifipass, pword,
         *passwort*, *kennwort*, *contrasena*, *contrasenya*, *contraseña*, *mot de passe*, mdp,
         *senha, clave, *wachtwoord*, parola, parol, haslo, hasło, heslo, jelszo, jelszó, sifre,
         şifre, *losenord*, *lösenord*, *salasana*, *passord*, *adgangskode*, lozinka, mat khau,
@@ -43,6 +45,7 @@ _PHRASES = {
         security code, verification code, verify code, confirmation code, activation code,
         recovery code, backup code, device code, mfa code, fa code, oob code, security answer,
         otp, totp, pin, pincode, mnemonic, seed phrase, *card number*, card num, card no,
+        token id, token key, token value, secret id, secret code, secret value, secret answer,
         *credit card, cc num, cc number, cc no, cvv, cvc, ssn, iban
     """,
     SECRET_IF_RANDOM: """
@@ -60,8 +63,7 @@ _PHRASES = {
     """,
 }
 
-_IS_UPPER = LOWER != np.arange(256)
-_IS_LOWER = IS_LETTER & ~_IS_UPPER
+_IS_UPPER, _IS_LOWER = byte_set(string.ascii_uppercase), byte_set(string.ascii_lowercase)
 
 
 def _spellings(phrase: str) -> Iterator[bytes]:
@@ -100,7 +102,7 @@ def _build_automaton() -> tuple[Bytes, NDArray[np.int16], Bytes]:
     symbols = np.zeros(256, np.uint8)
     symbols[alphabet] = range(1, len(alphabet) + 1)
     symbols[:128] = np.where(IS_LETTER, symbols[LOWER], symbols[SPACE])[:128]
-    symbols[255] = symbols[SPACE]  # a decoded `+`
+    symbols[PLUS_OR_SPACE] = symbols[SPACE]
 
     moves = np.zeros((len(children), len(alphabet) + 1), np.int16)
     waiting = deque([(0, 0)])

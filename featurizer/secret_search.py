@@ -20,7 +20,9 @@ from urlsift.featurizer.escapes import unescape
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.secret_names import PASSWORD, SECRET, SECRET_IF_RANDOM, meaning_of_name
 from urlsift.featurizer.secret_shapes import (
+    ALPHANUMERIC,
     IS_ALPHANUMERIC,
+    SHORTEST_CARD,
     is_dot_of_jwt,
     looks_random,
     measure_token,
@@ -33,49 +35,49 @@ from urlsift.featurizer.wrappers import next_base64
 _SHORTEST_HOLDER = len("pw=x")
 _LONGEST_NAME = 64  # bytes of a nested name that are read, from its end
 _LONGEST_GAP = 16  # bytes of quotes, backslashes and spaces around a nested `=` or `:`
+_SHORTEST_CREDENTIAL = 8
+_CREDENTIAL_CHANGES = 3  # between digits, small letters and capitals
+_SHORTEST_SEGMENT = 6
 _SEGMENTS_BACK = 2  # /reset/USER/TOKEN
 _LONGEST_SEGMENT = 64
 
-_ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
 _BLANKS = b" \t\r\n" + bytes([PLUS_OR_SPACE])
 _IS_BLANK = byte_set(_BLANKS)
 _IS_QUOTE = byte_set("\"'")
 _IN_GAP = byte_set(_BLANKS + b"\"'\\[")
-_IN_NAME = byte_set(_ALPHANUMERIC + b"-_.[]$" + bytes(range(0x80, PLUS_OR_SPACE)))
-_IN_SEGMENT = byte_set(_ALPHANUMERIC + b"-_.=~")
+_IN_NAME = byte_set(ALPHANUMERIC + b"-_.[]$" + bytes(range(0x80, PLUS_OR_SPACE)))
+_IN_SEGMENT = byte_set(ALPHANUMERIC + b"-_.=~")
 _IS_MARK = byte_set("=:;>./")
 _OPENS_NO_VALUE = byte_set("&;,{}]<")
+
+# One pass for these traits spares most fields some steps of the search, or all of them.
+_MARK, _ESCAPE, _CAPITAL = 1, 2, 4
+_TRAITS = (
+    _MARK * _IS_MARK + _ESCAPE * byte_set("%&\\") + _CAPITAL * byte_set(string.ascii_uppercase)
+)
+
 _LESS, _GREATER = b"<>"
 _NULL, _TRUE, _FALSE, _WILDCARD = map(constant, (b"null", b"true", b"false", b"*)"))
 
 
-@kernel
+@inline
 def holds_secret(data: Bytes, start: int, end: int, text: Bytes) -> bool:
     """Tell whether a field has a secret anywhere in it. `text` is room for twice its length."""
     if end - start < _SHORTEST_HOLDER:
         return False
-    end = copy_field(data, start, end, text)
-    for _ in range(MAX_LAYERS):
-        end = _unescape_fully(text, end)
-        if _shows_secret(text, end):
-            return True
-        end = _keep_base64_texts(text, end)
-        if end == 0:
-            break
-    return False
+    traits = _traits_of(data, start, end)
+    return (traits != 0 or end - start >= SHORTEST_CARD) and _search(data, start, end, text, traits)
 
 
 @kernel
 def is_secret_parameter(data: Bytes, start: int, name_end: int, end: int, text: Bytes) -> bool:
     """Tell whether the name of the parameter `name=value` makes its value a secret."""
-    meaning = meaning_of_name(
-        text, 0, _unescape_fully(text, copy_field(data, start, name_end, text))
-    )
+    meaning = meaning_of_name(text, 0, _decode(data, start, name_end, text))
     if meaning & (PASSWORD | SECRET):
         return True
-    if not meaning & SECRET_IF_RANDOM:
-        return False
-    return _is_credential(text, 0, _unescape_fully(text, copy_field(data, name_end + 1, end, text)))
+    if meaning & SECRET_IF_RANDOM:
+        return _is_credential(text, 0, _decode(data, name_end + 1, end, text))
+    return False
 
 
 @kernel
@@ -84,11 +86,11 @@ def is_secret_segment(text: Bytes, start: int, slash: int, end: int) -> bool:
     first = stop = slash + 1
     while stop < min(end, first + _LONGEST_SEGMENT) and _IN_SEGMENT[text[stop]]:
         stop += 1
-    length, digits, changes = measure_token(text, first, stop)
-    if changes < 1 or length < len("secret"):
+    if stop - first < _SHORTEST_SEGMENT:
         return False
-    is_random = looks_random(text, first, stop)
-    for back in range(_SEGMENTS_BACK if is_random else min(digits, 1)):
+    _, digits, changes = measure_token(text, first, stop)
+    is_random = changes > 1 and looks_random(text, first, stop)
+    for back in range(_SEGMENTS_BACK if is_random else min(digits, changes, 1)):
         name = slash
         while name > max(start, slash - _LONGEST_SEGMENT) and _IN_SEGMENT[text[name - 1]]:
             name -= 1
@@ -101,13 +103,44 @@ def is_secret_segment(text: Bytes, start: int, slash: int, end: int) -> bool:
     return False
 
 
-@inline
-def _unescape_fully(text: Bytes, end: int) -> int:
+@kernel
+def _search(data: Bytes, start: int, end: int, text: Bytes, traits: int) -> bool:
+    end = copy_field(data, start, end, text)
     for _ in range(MAX_LAYERS):
+        end, traits = _unescape_fully(text, end, traits)
+        if _shows_secret(text, end):
+            return True
+        # Base64 of any text has capitals.
+        end = _keep_base64_texts(text, end) if traits & _CAPITAL else 0
+        if end == 0:
+            break
+        traits = _traits_of(text, 0, end)
+    return False
+
+
+@inline
+def _traits_of(text: Bytes, start: int, end: int) -> int:
+    traits = 0
+    for byte in text[start:end]:
+        traits |= _TRAITS[byte]
+    return traits
+
+
+@inline
+def _decode(data: Bytes, start: int, end: int, text: Bytes) -> int:
+    length = copy_field(data, start, end, text)
+    return _unescape_fully(text, length, _traits_of(text, 0, length))[0]
+
+
+@inline
+def _unescape_fully(text: Bytes, end: int, traits: int) -> tuple[int, int]:
+    layers = 0
+    while traits & _ESCAPE and layers < MAX_LAYERS:
         longer, end = end, unescape(text, 0, end)
         if end == longer:
             break
-    return end
+        traits, layers = _traits_of(text, 0, end), layers + 1
+    return end, traits
 
 
 @inline
@@ -139,7 +172,7 @@ def _shows_secret(text: Bytes, end: int) -> bool:
     return False
 
 
-@kernel
+@inline
 def _marks_secret(text: Bytes, mark: int, end: int) -> bool:
     if text[mark] == DOT:
         return is_dot_of_jwt(text, 0, mark, end)
@@ -219,5 +252,5 @@ def _is_heading(text: Bytes, colon: int, value: int) -> bool:
 def _is_credential(text: Bytes, at: int, end: int) -> bool:
     """Tell a value such as `a1b2c3d4` from a word, a number, a relative path or `SUMMER25`."""
     length, digits, changes = measure_token(text, at, end)
-    is_mixed = length >= len("a1b2c3d4") and digits > 0 and changes >= 3
-    return (is_mixed or looks_random(text, at, end)) and text[at] not in (DOT, SLASH)
+    is_mixed = length >= _SHORTEST_CREDENTIAL and digits > 0 and changes >= _CREDENTIAL_CHANGES
+    return (is_mixed and text[at] not in (DOT, SLASH)) or looks_random(text, at, end)

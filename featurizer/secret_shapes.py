@@ -22,11 +22,11 @@ from urlsift.featurizer.alphabet import (
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes
 
-_ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
-IS_ALPHANUMERIC = byte_set(_ALPHANUMERIC)
-_IN_BASE64URL = byte_set(_ALPHANUMERIC + b"-_")
-_IN_TOKEN = byte_set(_ALPHANUMERIC + b"-_./:=~+" + bytes([PLUS_OR_SPACE]))
-_IN_USER = byte_set(_ALPHANUMERIC + b"-_.%@+" + bytes(range(0x80, 0x100)))
+ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
+IS_ALPHANUMERIC = byte_set(ALPHANUMERIC)
+_IN_BASE64URL = byte_set(ALPHANUMERIC + b"-_")
+_IN_TOKEN = byte_set(ALPHANUMERIC + b"-_./=~+" + bytes([PLUS_OR_SPACE]))
+_IN_USER = byte_set(ALPHANUMERIC + b"-_.%@+" + bytes(range(0x80, 0x100)))
 _ENDS_URL = byte_set(' \t\r\n"<>')
 _ENDS_HOST = byte_set("/\\?#&,;|")
 _GROUPS_DIGITS = byte_set(bytes([SPACE, PLUS_OR_SPACE]) + b"-")
@@ -66,15 +66,15 @@ _CARD_RANGES = np.array([
     (6011, 6011, 16), (6440, 6599, 16), (3528, 3589, 16), (6200, 6299, 16), (2200, 2204, 16),
     (3000, 3059, 14), (3600, 3699, 14), (3800, 3899, 14),
 ])  # fmt: skip
-_SHORTEST_CARD, _LONGEST_CARD = 14, 16
+SHORTEST_CARD, _LONGEST_CARD = 14, 16
 
 
 @inline
 def starts_secret(text: Bytes, start: int, at: int, stop: int, end: int) -> bool:
     """Tell whether a key or a card number starts with the letters and digits `text[at:stop]`."""
-    if end - at < _SHORTEST_CARD:
+    if end - at < SHORTEST_CARD:
         return False
-    if IS_DIGIT[text[at]] and (stop - at == 4 or _SHORTEST_CARD <= stop - at <= _LONGEST_CARD):
+    if IS_DIGIT[text[at]] and (stop - at == 4 or SHORTEST_CARD <= stop - at <= _LONGEST_CARD):
         return _is_card(text, start, at, end)
     candidates = _PREFIXES_WITH[0, text[at]] & _PREFIXES_WITH[1, text[at + 1]]
     candidates &= _PREFIXES_WITH[2, text[at + 2]]
@@ -192,12 +192,12 @@ def _is_card(text: Bytes, start: int, at: int, end: int) -> bool:
     while at < end and digits < _LONGEST_CARD:
         if IS_DIGIT[text[at]]:
             number, digits, group = 10 * number + text[at] - ZERO, digits + 1, group + 1
-        elif _GROUPS_DIGITS[text[at]] and digits < _SHORTEST_CARD and group in (4, 6):
+        elif _GROUPS_DIGITS[text[at]] and digits < SHORTEST_CARD and group in (4, 6):
             group = 0
         else:
             break
         at += 1
-    if digits < _SHORTEST_CARD or (at < end and IS_ALPHANUMERIC[text[at]]):
+    if digits < SHORTEST_CARD or (at < end and IS_ALPHANUMERIC[text[at]]):
         return False
     issuer = number // 10 ** (digits - 4)
     for network in range(len(_CARD_RANGES)):

@@ -19,7 +19,6 @@ from urlsift.featurizer.fields import (
     PART,
     PATH,
     ROW,
-    Fields,
     split_urls,
 )
 from urlsift.featurizer.jit import kernel
@@ -43,28 +42,31 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
     # Traffic repeats itself, user agents above all, and hashing is far cheaper than searching.
     distinct = array.dictionary_encode()
     offsets, data = as_buffers(distinct.dictionary)
-    marks = _mark_secrets(offsets, data, split_urls(offsets, data))
+    marks = np.zeros(len(data), np.bool_)
+    text = np.empty(2 * np.diff(offsets).max(initial=0) + 8, np.uint8)
+    _mark_secrets(offsets, data, split_urls(offsets, data).astype(np.int64), text, marks)
     if not marks.any():
         return array
-    return from_buffers(*_replace_marked(offsets, data, marks)).take(distinct.indices)
+    # A run of marks that crosses into the next text takes a second mask.
+    most_masks = np.count_nonzero(marks[1:] > marks[:-1]) + len(offsets)
+    masked = np.empty(len(data) + most_masks * len(MASK), np.uint8)
+    bounds = _replace_marked(offsets, data, marks, masked)
+    return from_buffers(bounds, masked).take(distinct.indices)
 
 
 @kernel
-def _mark_secrets(offsets: Integers, data: Bytes, fields: Fields) -> Marks:
-    longest = 0
-    for row in range(len(offsets) - 1):
-        longest = max(longest, offsets[row + 1] - offsets[row])
-    text = np.empty(2 * longest + 8, np.uint8)
-    marks = np.zeros(len(data), np.bool_)
+def _mark_secrets(
+    offsets: Integers, data: Bytes, fields: Integers, text: Bytes, marks: Marks
+) -> None:
     for field in range(len(fields)):
-        end = np.int64(fields[field, END])
+        end = fields[field, END]
         if fields[field, PART] == PATH:
             # From the start of the URL, so as to take in `user:password@host`.
             _mark_path(data, offsets[fields[field, ROW]], end, text, marks)
         elif fields[field, PART] != KEY:
-            name, name_end = np.int64(fields[field, NAME_START]), np.int64(fields[field, NAME_END])
-            _mark_parameter(data, name, name_end, end, text, marks)
-    return marks
+            _mark_parameter(
+                data, fields[field, NAME_START], fields[field, NAME_END], end, text, marks
+            )
 
 
 @kernel
@@ -82,7 +84,7 @@ def _mark_path(data: Bytes, start: int, end: int, text: Bytes, marks: Marks) -> 
             _mark(marks, at, stop)
         else:
             _mark_parameter(data, at, min(name_end, stop), stop, text, marks)
-        if stop < end and data[stop] == SLASH:
+        if stop + 1 < end and data[stop] == data[stop + 1] == SLASH:
             first, last = password_span(data, stop, end)
             _mark(marks, first, last)
         at = stop + 1
@@ -111,11 +113,7 @@ def _mark(marks: Marks, start: int, end: int) -> None:
 
 
 @kernel
-def _replace_marked(offsets: Integers, data: Bytes, marks: Marks) -> tuple[Integers, Bytes]:
-    runs = len(offsets)
-    for at in range(1, len(marks)):
-        runs += marks[at] > marks[at - 1]
-    masked = np.empty(len(data) + runs * len(_MASK), np.uint8)
+def _replace_marked(offsets: Integers, data: Bytes, marks: Marks, masked: Bytes) -> Integers:
     bounds = np.zeros(len(offsets), np.int64)
     free = 0
     for row in range(len(offsets) - 1):
@@ -128,4 +126,4 @@ def _replace_marked(offsets: Integers, data: Bytes, marks: Marks) -> tuple[Integ
                     masked[free] = byte
                     free += 1
         bounds[row + 1] = free
-    return bounds, masked[:free]
+    return bounds

@@ -1,5 +1,7 @@
 import base64
 import json
+import re
+from pathlib import Path
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -54,7 +56,7 @@ def test_a_name_that_only_resembles_a_secret_one_keeps_its_value(name):
 
 
 @pytest.mark.parametrize("name", ["code", "key", "sid", "sig", "ticket", "_wpnonce"])
-@pytest.mark.parametrize("value", [RANDOM, "4%2F0" + RANDOM, "9f86d081a3"])
+@pytest.mark.parametrize("value", [RANDOM, "4%2F0" + RANDOM, "%2F" + RANDOM, "9f86d081a3"])
 def test_an_ambiguous_name_is_masked_when_its_value_looks_random(name, value):
     assert masked(f"/a?{name}={value}") == f"/a?{name}=[masked]"
 
@@ -141,6 +143,7 @@ def test_a_secret_is_masked_wherever_it_stands(url, expected):
     [
         "/a?file=../../etc/passwd",
         "/a?key=../../etc/passwd%00",
+        "/a?code=http://203.0.113.7/r57.txt?",
         "/../../etc/passwd",
         "/a?id=1+union+select+password+from+users",
         "/a?id=1'+or+password='a",
@@ -197,3 +200,10 @@ def test_masking_keeps_the_fields_and_is_done_after_one_pass(url):
     once = mask_secrets([url])
     assert parts(once[0].as_py()) == parts(url)
     assert mask_secrets(once) == once
+
+
+def test_the_table_in_the_manual_is_true():
+    manual = (Path(__file__).parents[2] / "docs" / "secrets.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(.+)` \| `(.+)` \|$", manual, re.MULTILINE)
+    assert rows
+    assert [(sent, masked(sent)) for sent, _ in rows] == rows
