@@ -35,11 +35,8 @@ def path_keys(hosts: pa.Array, paths: pa.Array) -> Ids:
     """Return the key under which each decoded path is filed. `/item/7` is filed with `/item/8`."""
     depths = np.minimum(pc.count_substring(paths, "/"), 2**_DEPTH_BITS - 1).astype(np.uint64)
     hashes = text_ids(paths, fold_digits=True) >> np.uint64(64 - _PATH_BITS)
-    return (
-        depths << np.uint64(64 - _DEPTH_BITS)
-        | text_ids(hosts) & _HOSTS
-        | hashes << np.uint64(_SIZE_BITS)
-    )
+    keys: Ids = depths << np.uint64(64 - _DEPTH_BITS) | hashes << np.uint64(_SIZE_BITS)
+    return keys | text_ids(hosts) & _HOSTS
 
 
 def size_classes(requests: pa.RecordBatch) -> Integers:
@@ -77,6 +74,9 @@ class Baseline:
         kept = np.isin(self._last_days, np.unique(self._last_days)[-days:])
         self._entries, self._last_days = self._entries[kept], self._last_days[kept]
         self.changed |= not kept.all()
+
+    def has_sizes(self) -> bool:
+        return bool((self._entries & _SIZES != NO_SIZE).any())
 
     def serves(self, keys: Ids) -> Mask:
         starts = np.searchsorted(self._entries, keys)

@@ -17,9 +17,7 @@ from urlsift.service.findings.outcomes import Outcome
 from urlsift.service.findings.sightings import PROBE, Pool, Role, Sightings
 
 SCANNER_REQUESTS = 5  # different ones in a day make a campaign or a sweep
-# How many of a scanner's requests with one notable outcome keep a row of their own.
-_OWN_ROWS = 5
-_OWN_ROWS_OF_SERVED_FILES = 50
+_OWN_ROWS = 5  # for a scanner's requests with each notable outcome
 
 
 class Type(IntEnum):
@@ -51,7 +49,9 @@ def sources(suspects: Sightings) -> Ids:
 
 def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
     """Assign sightings to findings. `excused` ones are known false alarms and make no scanner."""
-    counted = suspects["pool"] != Pool.CLIENTS
+    # A served file is about the file, not the client: crawlers fetch whatever is linked.
+    counted = suspects["outcome"] != Outcome.SENSITIVE_FILE_SERVED
+    counted &= suspects["pool"] != Pool.CLIENTS
     if excused is not None:
         counted &= ~excused
     senders = sources(suspects)
@@ -91,13 +91,11 @@ def _scanners(suspects: Sightings, senders: Ids, counted: Mask) -> tuple[Mask, M
 def _among_first_notable(suspects: Sightings, senders: Ids, notable: Mask) -> Mask:
     """Without this limit, a scanner on a site that fails for any input would fill the queue."""
     rows = np.flatnonzero(notable & (suspects["pool"] < Pool.PAYLOADS))
-    outcomes = suspects["outcome"][rows]
     ranks = dense_ranks(
-        combine(senders[rows], suspects["day"][rows], outcomes),
+        combine(senders[rows], suspects["day"][rows], suspects["outcome"][rows]),
         suspects["fingerprint"][rows],
         -suspects["score"][rows],
     )
-    served_file = outcomes == Outcome.SENSITIVE_FILE_SERVED
     first = np.zeros(len(suspects), np.bool_)
-    first[rows] = ranks < np.where(served_file, _OWN_ROWS_OF_SERVED_FILES, _OWN_ROWS)
+    first[rows] = ranks < _OWN_ROWS
     return first

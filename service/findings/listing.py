@@ -5,15 +5,15 @@ from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from urlsift.featurizer.texts import Integers
+from urlsift.featurizer.texts import Floats, Integers
+from urlsift.service.findings.baseline import NO_SIZE
 from urlsift.service.findings.days import NO_DAY
 from urlsift.service.findings.finding import Finding, finding_id
 from urlsift.service.findings.grouping import TYPES, Type
 from urlsift.service.findings.groups import Groups
 from urlsift.service.findings.hashing import Ids, Mask, text_ids
-from urlsift.service.findings.outcomes import OUTCOMES
+from urlsift.service.findings.outcomes import OUTCOMES, Outcome
 from urlsift.service.findings.query import Query, listed
 from urlsift.service.findings.sightings import ALL_CLIENTS, NEVER_LAST, Role, Sightings
 from urlsift.service.findings.verdicts import Memory, Standing
@@ -36,8 +36,9 @@ class Listing:
         is_flagged = (sightings["role"] == Role.SUSPICIOUS) | (types != Type.REQUEST)
         # A finding shows the request that most needs a look, never one that was already judged.
         urgency = np.where(is_flagged, sightings["outcome"], len(OUTCOMES))
+        bodiless = sightings["size"] == NO_SIZE
         self.groups = groups = Groups(
-            keys, ~standing.open, urgency, -sightings["score"], sightings["tiebreak"]
+            keys, ~standing.open, urgency, -sightings["score"], bodiless, sightings["tiebreak"]
         )
         self.keys, self.types = keys[groups.first], groups.min(types)
         self.suspicious, self.outcomes = (
@@ -51,13 +52,13 @@ class Listing:
         telling = standing.open | ~self.open[groups.of_row]
         scores = groups.max(np.where(telling, sightings["score"], 0.0))
         novelties = groups.max(np.where(telling, sightings["novelty"], 0.0))
+        self.table = self._summed_up(scores, novelties)
         ties = sightings["url_id"][groups.first]
-        self._orders = {
+        self._orders: dict[str, Integers] = {
             "priority": self._by_priority(urgency[groups.first], scores, ties),
             "score": np.lexsort((ties, -scores)),
             "novelty": np.lexsort((ties, -scores, -novelties)),
         }
-        self.table = self._summed_up(scores, novelties)
 
     def select(self, query: Query) -> Integers:
         """Return the numbers of all the findings that pass the query's filters, best first."""
@@ -72,7 +73,7 @@ class Listing:
         if query.suspicious is not None:
             tests.append(self.suspicious == query.suspicious)
         order = self._orders[query.by]
-        return order[np.logical_and.reduce(tests)[order]]
+        return order.compress(np.logical_and.reduce(tests)[order])
 
     def findings(self, numbers: Integers) -> list[Finding]:
         return [self._finished(row) for row in self.table.take(numbers).to_pylist()]
@@ -82,24 +83,27 @@ class Listing:
         start, end = np.append(self.groups.starts, len(self.sightings))[number : number + 2]
         return self.groups.rows[start:end]
 
-    def _by_priority(self, urgency: Integers, scores: NDArray[np.float64], ties: Ids) -> Integers:
+    def _by_priority(self, urgency: Integers, scores: Floats, ties: Ids) -> Integers:
         clients = self.sightings["client_id"][self.groups.first]
         waits = Groups(clients, self.known, urgency, -scores, ties).ranks() >= _FAIR_SHARE
-        return np.lexsort((ties, -scores, urgency, waits & self.suspicious, ~self.suspicious))
+        # The score of a served file says little. How many have a copy says more.
+        exposure = (urgency == Outcome.SENSITIVE_FILE_SERVED) * np.asarray(self.table["clients"])
+        return np.lexsort(
+            (ties, -scores, -exposure, urgency, waits & self.suspicious, ~self.suspicious)
+        )
 
     def _has_verdict(self, query: Query) -> Mask:
         everything = np.ones(len(self.groups), np.bool_)
-        return {
+        choices: dict[str | None, Mask] = {
             None: ~self.known if query.group else everything,
             "none": self.open,
             "attack": self.attack,
             "benign": ~self.open & ~self.attack,
             "any": everything,
-        }[query.verdict]
+        }
+        return choices[query.verdict]
 
-    def _summed_up(
-        self, scores: NDArray[np.float64], novelties: NDArray[np.float64]
-    ) -> pa.RecordBatch:
+    def _summed_up(self, scores: Floats, novelties: Floats) -> pa.RecordBatch:
         sightings, groups, standing = self.sightings, self.groups, self.standing
         table, days = sightings.table, groups.max(sightings["day"])
         first_seen, last_seen = time_spans(
@@ -142,7 +146,7 @@ class Listing:
         sampled = groups.count_distinct(ids, named & (ids < floors[groups.of_row]))
         estimates = np.rint(sampled * (float(ALL_CLIENTS) / floors))
         at_most = groups.sum(self.sightings["count"])
-        return np.clip(estimates, groups.count_distinct(ids, named), at_most).astype(np.int64)
+        return np.asarray(estimates.clip(groups.count_distinct(ids, named), at_most), np.int64)
 
     def _finished(self, row: dict[str, Any]) -> Finding:
         row["id"] = finding_id(row["day"], row["id"])

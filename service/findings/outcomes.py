@@ -47,10 +47,14 @@ def judge(sightings: Sightings, baseline: Baseline) -> NDArray[np.int8]:
     catch_all = served & baseline.is_catch_all(sightings.table["host"], sizes)
     catch_all |= _share_a_size(sightings, served & sensitive)
 
-    has_body = np.asarray(pc.not_equal(sightings.table["method"], "HEAD").fill_null(True))
-    has_body &= np.asarray(pc.not_equal(sightings.table["bytes"], 0).fill_null(True))
-    leaked = served & sensitive & has_body & (statuses != 204) & ~catch_all
+    is_head = np.asarray(pc.equal(sightings.table["method"], "HEAD").fill_null(False))
+    # A log that gives sizes writes "-" for an empty body.
+    empty = np.asarray(pc.equal(sightings.table["bytes"], 0).fill_null(baseline.has_sizes()))
+    leaked = served & sensitive & ~(is_head | empty | (statuses == 204) | catch_all)
     leaked &= ~_answers_anything(sightings, leaked, sensitive & (statuses // 100 == 4))
+    # Checking on a file that is being served, with HEAD or for a 304, belongs to the same leak.
+    checked = (statuses == 304) | (served & is_head)
+    leaked |= checked & np.isin(sightings["fingerprint"], sightings["fingerprint"][leaked])
 
     rules = {
         Outcome.SENSITIVE_FILE_SERVED: leaked,

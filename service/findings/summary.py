@@ -74,7 +74,7 @@ class Overview:
     ) -> ScanSummary:
         totals = review.totals()
         leaks, *others = (totals["outcomes"].get(outcome, 0) for outcome in NOTABLE_OUTCOMES)
-        first, last = iso_times(pa.array(self._span or [None, None], pa.int64())).to_pylist()
+        first, last = iso_times(pa.array(self._span, pa.int64())).to_pylist() or (None, None)
         return ScanSummary(
             files=list(files),
             lines=lines,

@@ -99,6 +99,11 @@ def test_a_scanner_that_changes_its_user_agent_is_no_proxy():
     assert len(suspicious(review)) == 1
 
 
+def test_a_busy_monitor_among_many_visitors_is_no_proxy():
+    visitors = [page("/", 900, address(n), user_agent=f"B {n}") for n in range(20_000)]
+    assert review_of([*visitors, *[page("/", 900, user_agent="Monitor")] * 9000]).proxies == []
+
+
 def test_an_attacker_posing_as_a_proxy_cannot_bury_another():
     flood = [request(f"/{word(n)}?q={word(n)}'", status=500) for n in range(1500)]
     other = request("/view?f=../../x", "192.0.2.10")

@@ -55,8 +55,28 @@ def test_files_that_sites_publish_are_not_sensitive(url):
 
 
 def test_nothing_leaks_without_a_body():
-    assert outcome_of(page("/.env", 0)) == "unknown"
+    assert outcome_of(page("/.env", 0)) == outcome_of(page("/.env", None)) == "unknown"
     assert outcome_of(page("/.env", None, method="HEAD")) == "unknown"
+
+
+def test_where_no_sizes_are_logged_the_status_decides():
+    assert outcome_of(page("/.env", None), [page("/", None)]) == "sensitive file served"
+
+
+def test_checks_on_a_served_file_join_its_finding():
+    checks = [request("/.env", status=304), page("/.env", 0, method="HEAD")]
+    (finding,) = suspicious(review_of([*checks, page("/.env", 70), *SITE]))
+    assert (finding["count"], finding["bytes"]) == (3, 70)
+
+
+def test_served_files_are_ranked_by_who_has_them_and_make_no_sweep():
+    requests = [
+        page(url, 100 + 300 * n, address(c))
+        for n, url in enumerate(LEAKS[:6])
+        for c in range(n + 1)
+    ]
+    findings = suspicious(review_of([*requests, request("/x.php", address(0)), *SITE]))
+    assert [finding["url"] for finding in findings] == LEAKS[5::-1]
 
 
 def test_a_copied_repository_is_one_finding():
