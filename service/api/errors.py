@@ -7,7 +7,6 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -20,13 +19,20 @@ MAX_DETAIL_CHARACTERS = 500
 MAX_FIELDS_NAMED = 3
 
 
-class Problem(BaseModel):
-    detail: str
-
-
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """Describe these error statuses for a route's `responses`."""
-    return {s: {"model": Problem, "description": HTTPStatus(s).phrase} for s in statuses}
+    schema = {
+        "type": "object",
+        "properties": {"detail": {"type": "string"}},
+        "required": ["detail"],
+    }
+    responses: dict[int | str, dict[str, Any]] = {}
+    for status in statuses:
+        content = {"application/json": {"schema": schema}}
+        if status == HTTPStatus.BAD_REQUEST:  # the web server's own answer to malformed HTTP
+            content["text/plain"] = {"schema": {"type": "string"}}
+        responses[status] = {"description": HTTPStatus(status).phrase, "content": content}
+    return responses
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
