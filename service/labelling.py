@@ -24,11 +24,7 @@ def usable_labels(detector: "Detector", reported: pa.RecordBatch) -> pa.RecordBa
     seen, the secret is taken to be guilty if it was the worst field, so that masking lowers the
     score, or if it held the punctuation that trips rules, as passwords often do.
     """
-    columns = [
-        mask_secrets(reported["url"]),
-        reported["user_agent"],
-        mask_secrets(reported["referer"]),
-    ]
+    columns = [mask_secrets(reported[name]) for name in LABEL_SCHEMA.names]
     masked = pa.RecordBatch.from_arrays(columns, schema=LABEL_SCHEMA)
     before, after = _score(detector, reported), _score(detector, masked)
     is_intact = (after.score >= before.score) & (_punctuation(masked) >= _punctuation(reported))

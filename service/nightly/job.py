@@ -150,7 +150,9 @@ class TrainingJob:
             summary = summarize_traffic(traffic.withhold(newest_first), preset=inputs.preset)
 
         lessons, most = inputs.lessons, inputs.lessons.part(held_out=False)
-        final = fit_detector(summary, lessons.labels, examples=lessons.examples)
+        # Left to its default examples, a fit starts from the cached starter, and so saves one.
+        examples = lessons.examples if self._settings.examples_dir else None
+        final = fit_detector(summary, lessons.labels, examples=examples)
         trial = fit_detector(summary, most.labels, examples=most.examples)
         # The gate judges the very bytes that the scorers will load.
         file, trial_file = final.to_bytes(), trial.to_bytes()

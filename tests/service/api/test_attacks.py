@@ -38,7 +38,8 @@ def test_the_list_is_paged_newest_first(api):
 
 def test_secrets_are_masked_before_they_are_stored(api, redis_client, keys):
     url = "/login?user=ann&password=demoSecret91&next=%3Cscript%3Ealert(1)"
-    report(api, {"url": url, "referer": "https://example.com/?token=demoSecret91"})
+    header = "https://example.com/?token=demoSecret91"
+    report(api, {"url": url, "referer": header, "user_agent": f"app/1.0 (+{header})"})
 
     [stored] = LabelStore(redis_client, keys).table().to_pylist()
     assert b"%3Cscript%3E" in stored["url"]
