@@ -54,7 +54,10 @@ def explain(finding: Finding) -> Explanation:
     title, reason = explanation["title"], explanation["reason"]
     if finding["type"] == "campaign":
         title = f"Campaign: {_kinds_in_brief(finding['kinds'] or [title])}"
-        reason = f"One client sent {finding['count']:,} suspicious requests. This is one. {reason}"
+        reason = (
+            f"One client sent {finding['count']:,} suspicious requests. "
+            f"In this one, {reason[0].lower()}{reason[1:]}"
+        )
     elif finding["type"] == "sweep":
         title = "Sweep"
         reason = (
@@ -62,7 +65,7 @@ def explain(finding: Finding) -> Explanation:
             "that the site does not serve."
         )
     elif finding["outcome"] == "sensitive file served":
-        title, reason = "Sensitive file", "This file should not be public."
+        title, reason = "Exposed file", "This file should not be public."
     if finding["suspicious"] and (outcome := _OUTCOME_SENTENCES.get(finding["outcome"])):
         reason = f"{reason} {outcome}"
     explanation["title"], explanation["reason"] = title, reason

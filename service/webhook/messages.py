@@ -60,4 +60,4 @@ def _facts(finding: Finding) -> str:
 
 
 def _inert(line: str) -> str:
-    return html.escape(printable(line), quote=False).replace("://", "[://]")
+    return html.escape(printable(line), quote=False).replace("://", "[:]//")

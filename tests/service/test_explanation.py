@@ -57,7 +57,7 @@ def test_the_reason_names_the_parameter_the_kind_and_the_outcome():
             "Campaign: Cross-site scripting and 1 more",
         ),
         ({"type": "sweep", "kind": None, "evidence": None}, "Sweep"),
-        ({"outcome": "sensitive file served", "kind": None, "evidence": None}, "Sensitive file"),
+        ({"outcome": "sensitive file served", "kind": None, "evidence": None}, "Exposed file"),
         ({"type": "request", "suspicious": False, "kind": None, "evidence": None}, "Not flagged"),
         ({"kind": "ldap"}, "ldap"),
     ],

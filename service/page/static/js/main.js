@@ -73,7 +73,7 @@ async function start() {
   showMasthead(session);
   // Reloading keeps the address, so the same view comes back after signing in again.
   addEventListener("signedout", () => location.reload(), { once: true });
-  const [{ timezone }] = await Promise.all([api.get("scores/days", { limit: 1 }), loadTerms()]);
+  const [{ timezone }] = await Promise.all([api.calendar(), loadTerms()]);
   setTimeZone(timezone);
   addEventListener("hashchange", () => showView(session));
   await showView(session);

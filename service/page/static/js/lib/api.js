@@ -16,6 +16,9 @@ export const get = (path, query, signal) => call("GET", path + queryString(query
 export const post = (path, body) => call("POST", path, { body });
 export const remove = (path) => call("DELETE", path, {});
 
+/** Today, the time zone, and the days that hold traffic. */
+export const calendar = (signal) => get("scores/days", { limit: 1 }, signal);
+
 async function call(method, path, { body, signal }) {
   const response = await fetch(path, {
     method,

@@ -1,13 +1,15 @@
-// Bar charts in plain elements, which reflow with the window. Each has its numbers as a table too.
+// Charts in plain elements, which reflow with the window.
 
 import { fill, h } from "./dom.js";
 import * as format from "./format.js";
 import { table } from "./widgets.js";
 
-const AXIS_LABELS = 6;
+const AXIS_LABELS = 7;
+const LIGHTEST_SHADE = 0.25;
 
 /**
- * Upright bars. A bar is `{name, tick, value, href, style}`; a null value leaves a gap.
+ * Upright bars, with their numbers as a table too.
+ * A bar is `{name, tick, value, href, style}`; a null value leaves a gap.
  * `scale` comes from `linear`, `logarithmic` or `SHARES`.
  */
 export function barChart({ title, caption, heading, bars, scale }) {
@@ -38,19 +40,30 @@ export function barChart({ title, caption, heading, bars, scale }) {
   return chartCard(title, caption, readout, plot, numbers);
 }
 
-/** Named bars, longest first. A bar is `{name, value}`. */
-export function ranking({ title, caption, bars }) {
-  const top = Math.max(...bars.map(({ value }) => value));
-  const line = ({ name, value }) =>
+/** A row of shaded cells for each `{name, values}`, largest total first. `columns` name the cells. */
+export function heatMap({ title, caption, columns, rows }) {
+  const readout = h("span.readout", { "aria-hidden": "true" });
+  const top = Math.max(...rows.flatMap(({ values }) => values));
+  const total = ({ values }) => values.reduce((sum, value) => sum + value, 0);
+  function cell(name, value, index) {
+    const onpointerenter = () =>
+      fill(readout, `${name}, ${columns[index]}: `, h("strong", format.count(value)));
+    const shade = value && LIGHTEST_SHADE + (1 - LIGHTEST_SHADE) * Math.sqrt(value / top);
+    return h("span", { onpointerenter }, sized(h("span.bar.flagged"), "opacity", shade));
+  }
+  const line = (row) =>
     h(
       "li",
-      h("span", name),
-      sized(h("span.bar.flagged"), "width", value / top),
-      h("span.number", format.count(value)),
+      h("span", row.name),
+      h(
+        "span.cells",
+        row.values.map((value, index) => cell(row.name, value, index)),
+      ),
+      h("span.number", format.count(total(row))),
     );
-  const lines = bars.toSorted((a, b) => b.value - a.value).map(line);
-  const list = lines.length ? h("ol.ranking", lines) : h("p.muted", "Nothing was flagged.");
-  return chartCard(title, caption, null, list);
+  const lines = rows.toSorted((a, b) => total(b) - total(a)).map(line);
+  const map = h("ol.heat-map", { onpointerleave: () => fill(readout) }, lines);
+  return chartCard(title, caption, readout, rows.length ? map : h("p.muted", "None."));
 }
 
 /** Counts from zero to a round number. */

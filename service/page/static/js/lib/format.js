@@ -2,6 +2,7 @@
 
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const days = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", dateStyle: "medium" });
 let times = timeFormat("UTC");
 
 export const NOTHING = "–";
@@ -24,5 +25,6 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 // Cut, not rounded: 0.4996 is under the threshold and must not read as 0.500.
 export const score = (value) => value.toFixed(12).slice(0, 5);
 
+export const longDay = (day) => days.format(new Date(day));
 export const moment = (time) => (time ? times.format(new Date(time)) : NOTHING);
 export const clock = (time) => moment(time).slice(-8);

@@ -5,8 +5,11 @@ import { h } from "./dom.js";
 // Controls, direction overrides, line separators and whatever else takes no room.
 const HIDDEN = /[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
+const NAMED = { "\t": "\\t", "\n": "\\n", "\r": "\\r" };
+
 export function visible(text) {
   return text.replace(HIDDEN, (character) => {
+    if (character in NAMED) return NAMED[character];
     const code = character.codePointAt(0);
     const [prefix, digits] = code < 0x100 ? ["x", 2] : code < 0x10000 ? ["u", 4] : ["U", 8];
     return `\\${prefix}${code.toString(16).padStart(digits, "0")}`;

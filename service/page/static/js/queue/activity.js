@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { sent, visible } from "../lib/sent.js";
-import { choice } from "../lib/widgets.js";
+import { choice, facts } from "../lib/widgets.js";
 
 // Rows that the cursor only passes over are not looked up.
 const DWELL_MS = 200;
@@ -40,15 +40,21 @@ async function ownRequests({ id, count }, signal) {
   const { requests } = await api.get(`review/${encodeURIComponent(id)}`, {}, signal);
   const shown = requests.reduce((total, request) => total + request.count, 0);
   const note = `Showing ${format.count(shown)} of ${format.count(count)}, the most urgent first.`;
-  return [requestList("Requests", requests), shown < count && h("p.muted", note)];
+  const agent = requests[0]?.user_agent;
+  return [
+    requestList("Requests", requests),
+    shown < count && h("p.muted", note),
+    agent && facts([["User agent", h("div.url", sent(agent))]]),
+  ];
 }
 
 async function clientTimeline({ day }, client, signal) {
   const { items, total } = await api.get("requests", { day, client, k: TIMELINE_REQUESTS }, signal);
   const all = `${format.plural(total, "request")} from ${visible(client)} this day`;
+  const link = h("a", { href: href("requests", { day, client }) }, all);
   return [
     requestList("Client’s timeline", items),
-    h("a", { href: href("requests", { day, client }) }, all),
+    h("p.muted", items.length < total && `The first ${items.length} of `, link),
   ];
 }
 

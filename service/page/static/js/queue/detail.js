@@ -55,9 +55,9 @@ export class Detail {
   }
 
   redrawVerdict() {
-    if (!this.#finding) return;
+    if (this.#verdict.contains(document.activeElement)) this.element.focus();
     const { verdict, review } = this.#finding;
-    const form = verdictForm(this.#events.mark, verdict, review?.note);
+    const form = verdictForm(this.#events.mark, verdict, review?.note ?? "");
     const author = review?.by && `by ${visible(review.by)}, ${format.moment(review.at)}`;
     fill(this.#verdict, form, author && h("p.muted", `Marked ${verdict} ${author}.`));
   }
@@ -71,14 +71,19 @@ function factsOf(finding) {
   return facts([
     ["As sent", h("div.url", sent(url))],
     ["Host", finding.host && sent(finding.host)],
+    ["Answer", finding.status && answerOf(finding)],
     ["Kinds", finding.kinds.length > 1 && finding.kinds.map(kindName).join(", ")],
     ["Score", `${format.score(finding.score)}, novelty ${format.score(finding.novelty)}`],
-    ["Seen", `${format.plural(finding.count, "time")}, ${format.clock(first)}${seen}`],
+    ["Seen", `${format.clock(first)}${seen}, ${format.plural(finding.count, "request")}`],
     ["History", finding.suspicious && (finding.new ? "New this day" : "Seen on an earlier day")],
     ["Rule system", finding.rule_flagged && "Also raised an alert"],
     ["Clients", finding.clients > 0 && clientLinks(finding)],
     ["This path", others],
   ]);
+}
+
+function answerOf({ status, bytes }) {
+  return bytes === null ? `Status ${status}` : `Status ${status}, ${format.plural(bytes, "byte")}`;
 }
 
 function clientLinks({ day, clients, client_samples: samples }) {

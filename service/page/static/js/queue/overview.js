@@ -41,7 +41,7 @@ export function dayPicker(day, { days, today, timezone }, go) {
       "›",
       days.find((other) => other > day),
     ),
-    h("span.muted", day === today ? `Today, ${timezone}` : timezone),
+    h("span.muted", `${day === today ? "Today" : format.longDay(day)}, ${timezone}`),
   );
 }
 

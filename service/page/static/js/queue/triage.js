@@ -1,5 +1,7 @@
 // Gives and undoes verdicts. The page changes at once and the service is told in the same order,
-// so that an analyst never waits between keys; what the service refuses is put back.
+// so that an analyst never waits between keys. Once it has answered, the page shows what it holds.
+//
+// A state is `{finding, verdict, review}`.
 
 import * as api from "../lib/api.js";
 import { plural } from "../lib/format.js";
@@ -9,14 +11,17 @@ export class Triage {
   #history = [];
   #saving = Promise.resolve();
   #unsaved = 0;
+  #stored = new Map(); // the service's state of each finding that is being changed
+  #failure = null;
   #events;
 
   /** `events` has `changed(findings)` and `saved()`. */
   constructor(events, signal) {
     this.#events = events;
-    addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault(), {
-      signal,
-    });
+    const warnIfUnsaved = (event) => {
+      if (this.#unsaved) event.preventDefault();
+    };
+    addEventListener("beforeunload", warnIfUnsaved, { signal });
   }
 
   /** Resolves once the service has answered for every verdict given so far. */
@@ -27,11 +32,10 @@ export class Triage {
   /** Marks findings as "attack" or "benign", or clears their verdicts with null. */
   mark(findings, verdict, note = "") {
     if (!findings.length) return;
-    this.#history.push(findings.map(snapshot));
+    this.#history.push(findings.map(stateOf));
     const subject = plural(findings.length, "finding");
     const message = verdict ? `Marked ${subject} ${verdict}.` : `Cleared ${subject}.`;
-    const review = verdict && { note };
-    const states = findings.map((finding) => ({ finding, verdict, review }));
+    const states = findings.map((finding) => ({ finding, verdict, review: verdict && { note } }));
     this.#change(states, `${message} Press U to undo.`);
   }
 
@@ -52,43 +56,54 @@ export class Triage {
   }
 
   #change(states, message) {
-    const before = states.map(({ finding }) => snapshot(finding));
+    for (const { finding } of states) {
+      if (!this.#stored.has(finding)) this.#stored.set(finding, stateOf(finding));
+    }
     this.#show(states);
     this.#unsaved += 1;
     this.#saving = this.#saving.then(async () => {
-      try {
-        await this.#save(states);
-        toast(message);
-      } catch (error) {
-        this.#show(before);
-        toast(`Not saved: ${error.message}`, { failed: true });
-      }
+      await this.#save(states).catch((error) => (this.#failure = error.message));
       this.#unsaved -= 1;
-      if (!this.#unsaved) this.#events.saved();
+      if (!this.#unsaved) this.#conclude(message);
     });
+  }
+
+  async #save(states) {
+    const alike = Map.groupBy(states, ({ verdict, review }) => `${verdict} ${review?.note}`);
+    for (const group of alike.values()) {
+      const { verdict, review } = group[0];
+      const ids = group.map(({ finding }) => finding.id);
+      const reviews = await (verdict ? give(ids, verdict, review?.note) : withdraw(ids));
+      for (const { finding } of group) {
+        if (!reviews.has(finding.id)) this.#failure = "A finding has left the queue. Refresh it.";
+        else this.#stored.set(finding, { finding, verdict, review: reviews.get(finding.id) });
+      }
+    }
+  }
+
+  #conclude(message) {
+    this.#show([...this.#stored.values()]);
+    if (this.#failure) toast(`Not saved: ${this.#failure}`, { failed: true });
+    else toast(message);
+    this.#stored.clear();
+    this.#failure = null;
+    this.#events.saved();
   }
 
   #show(states) {
     for (const { finding, verdict, review } of states) Object.assign(finding, { verdict, review });
     this.#events.changed(states.map(({ finding }) => finding));
   }
-
-  async #save(states) {
-    const alike = Map.groupBy(states, ({ verdict, review }) => `${verdict} ${review?.note}`);
-    for (const group of alike.values()) {
-      const ids = group.map(({ finding }) => finding.id);
-      const { verdict, review } = group[0];
-      if (!verdict) {
-        await api.post("review/verdicts/undo", { ids });
-        continue;
-      }
-      const body = { ids, verdict, note: review?.note ?? "" };
-      const { missing } = await api.post("review/verdicts", body);
-      if (missing.length) {
-        throw new Error(`${plural(missing.length, "finding")} left the queue. Refresh it.`);
-      }
-    }
-  }
 }
 
-const snapshot = (finding) => ({ finding, verdict: finding.verdict, review: finding.review });
+const stateOf = (finding) => ({ finding, verdict: finding.verdict, review: finding.review });
+
+async function give(ids, verdict, note) {
+  const { items } = await api.post("review/verdicts", { ids, verdict, note });
+  return new Map(items.map(({ id, note, by, at }) => [id, { note, by, at }]));
+}
+
+async function withdraw(ids) {
+  await api.post("review/verdicts/undo", { ids });
+  return new Map(ids.map((id) => [id, null]));
+}

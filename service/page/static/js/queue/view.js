@@ -20,7 +20,7 @@ const PAGE_ROWS = 1000;
 const POLL_MS = 10_000;
 
 export async function queueView({ params, signal }) {
-  const calendar = await api.get("scores/days", { limit: 1 }, signal);
+  const calendar = await api.calendar(signal);
   if (!calendar.days.length) return waitForTraffic(calendar.lag, signal);
   const queue = new Queue(params, calendar, signal);
   await queue.load(params.finding);
@@ -29,7 +29,7 @@ export async function queueView({ params, signal }) {
 
 function waitForTraffic(lag, signal) {
   async function look() {
-    const { days } = await api.get("scores/days", { limit: 1 }, signal);
+    const { days } = await api.calendar(signal);
     if (days.length) location.reload();
   }
   poll(look, POLL_MS / 2, signal);
@@ -37,6 +37,7 @@ function waitForTraffic(lag, signal) {
 }
 
 class Queue {
+  #picker = h("div");
   #figures = h("div");
   #notices = h("div", { role: "status" });
   #bulk = h("div.bulk", { hidden: true });
@@ -44,6 +45,7 @@ class Queue {
   #refresh = h("button", { onclick: () => this.#reload() }, "Refresh");
   #loading = new AbortController();
   #findingsWhenLoaded = 0;
+  #calendarShown;
   #params;
   #day;
   #signal;
@@ -69,7 +71,8 @@ class Queue {
       saved: () => this.#loadFigures().catch(console.warn),
     };
     this.#triage = new Triage(verdictEvents, signal);
-    this.element = this.#layOut(calendar);
+    this.element = this.#layOut();
+    this.#showCalendar(calendar);
     bindKeys(this.#shortcuts(), signal);
     poll(() => this.#lookForNews(), POLL_MS, signal);
   }
@@ -99,8 +102,7 @@ class Queue {
     }
   }
 
-  #layOut(calendar) {
-    const goToDay = (day) => navigate("queue", { ...this.#params, day, offset: null });
+  #layOut() {
     const tools = h(
       "div.actions",
       h("button.quiet", { onclick: showKeys }, "Keys", h("kbd", { "aria-hidden": "true" }, "?")),
@@ -116,7 +118,7 @@ class Queue {
     rows.addEventListener("focus", () => this.#list.step(0));
     return h(
       "div.queue",
-      h("div.overview", dayPicker(this.#day, calendar, goToDay), this.#figures, tools),
+      h("div.overview", this.#picker, this.#figures, tools),
       this.#notices,
       filterBar(this.#params, (filters) => this.#filter(filters)),
       h("div.panes", h("div.listing", rows, this.#bulk), this.#detail.element),
@@ -167,8 +169,17 @@ class Queue {
     return daily.review.findings;
   }
 
+  #showCalendar(calendar) {
+    const state = `${calendar.today} ${calendar.days.length}`;
+    if (state === this.#calendarShown) return;
+    this.#calendarShown = state;
+    const go = (day) => navigate("queue", { ...this.#params, day, offset: null });
+    fill(this.#picker, dayPicker(this.#day, calendar, go));
+  }
+
   // Rows never move under an analyst's hands: news only lights up the button.
   async #lookForNews() {
+    this.#showCalendar(await api.calendar(this.#signal));
     const more = (await this.#loadFigures()) - this.#findingsWhenLoaded;
     if (more <= 0) return;
     if (!this.#list.findings.length) return this.load();

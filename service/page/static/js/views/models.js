@@ -23,6 +23,7 @@ export async function modelsView({ session, signal }) {
       models.active,
       models.held,
       models.training.runs,
+      models.training.next_at,
       isBusy(models),
     ]);
     if (state === shown) return;

@@ -1,23 +1,29 @@
 // Charts of the newest days that hold traffic.
 
 import * as api from "../lib/api.js";
-import { SHARES, barChart, linear, logarithmic, ranking } from "../lib/charts.js";
+import { SHARES, barChart, heatMap, linear, logarithmic } from "../lib/charts.js";
 import { connectTraffic } from "../lib/connect.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href, navigate } from "../lib/route.js";
 import { kindName } from "../lib/terms.js";
-import { choice, figures } from "../lib/widgets.js";
+import { choice, figures, onSubmit } from "../lib/widgets.js";
 
-const SPANS = { 1: "Newest day", 7: "7 days", 30: "30 days", 90: "90 days" };
+const SPANS = { 1: "1 day", 7: "7 days", 30: "30 days", 90: "90 days" };
 const THRESHOLD = 0.5;
 
-export async function trendsView({ params: { days: span = "30" }, signal }) {
-  const { items: days } = await api.get("scores/days", { limit: span }, signal);
-  if (!days.length) return connectTraffic();
+export async function trendsView({ params: { days: span = "30", end }, signal }) {
+  const { items: days, days: all } = await api.get("scores/days", { limit: span, end }, signal);
+  if (!all.length) return connectTraffic();
+  if (!days.length) throw new Error(`The first day with traffic is ${all[0]}.`);
 
-  const picker = choice("days", SPANS, span, "How many days");
-  picker.addEventListener("change", () => navigate("trends", { days: picker.value }));
+  const picker = h(
+    "form.actions",
+    choice("days", SPANS, span, "How many days"),
+    h("label", "up to", h("input", { name: "end", type: "date", value: end, min: all[0] })),
+    h("button", "Show"),
+  );
+  onSubmit(picker, (fields) => navigate("trends", fields));
   const period = `${format.plural(days.length, "day")} with traffic, ${days[0].day} to ${days.at(-1).day}`;
   return h(
     "div.view.stack",
@@ -80,11 +86,12 @@ function precisionChart(days) {
 
 function kindsChart(days) {
   const kinds = new Set(days.flatMap((day) => Object.keys(day.kinds)));
-  const bars = [...kinds].map((kind) => ({
+  const rows = [...kinds].map((kind) => ({
     name: kindName(kind),
-    value: sum(days, (day) => day.kinds[kind] ?? 0),
+    values: days.map((day) => day.kinds[kind] ?? 0),
   }));
-  return ranking({ title: "Kinds", caption: "Flagged requests, by attack family.", bars });
+  const caption = "Flagged requests by attack family, with a cell for each day.";
+  return heatMap({ title: "Kinds", caption, columns: days.map(({ day }) => day), rows });
 }
 
 function scoreChart(days) {
