@@ -39,6 +39,8 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
     [b'/login?user=ann&password=[masked]']
     """
     array = as_binary(texts)
+    if array.null_count == len(array):
+        return array
     # Traffic repeats itself, user agents above all, and hashing is far cheaper than searching.
     distinct = array.dictionary_encode()
     offsets, data = as_buffers(distinct.dictionary)
