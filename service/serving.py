@@ -4,14 +4,12 @@ import asyncio
 import logging
 import os
 import shlex
-import shutil
 import socket
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import httpx
 
@@ -29,6 +27,7 @@ from urlsift.service.supervisor import Supervisor
 logger = logging.getLogger(__name__)
 
 BACKLOG = 2048  # connections that wait while an API process starts
+MEMORY_FOLDER = "/dev/shm"
 EXAMPLE_BODY = shlex.quote('{"url": "/download?file=../../etc/passwd", "record": false}')
 # The demo must not reach the real Redis, archive, cluster or webhook.
 UNSET_IN_DEMO = ("redis_url", "archive_url", "dask_scheduler", "webhook_url")
@@ -46,6 +45,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
         env |= {PREFIX + name.upper(): "" for name in UNSET_IN_DEMO}
         env[PREFIX + "DATA_DIR"] = str(folder.path)
 
+    os.umask(0o077)  # what the children write is for this user alone, whatever the folder's mode
     with ExitStack() as stack:
         stack.enter_context(folder.claimed())
         listener = stack.enter_context(listen(host, port))
@@ -53,14 +53,16 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
             folder.make_token()
         folder.address_file.write_text(_address_of(listener) + "\n")
         embedded = None if settings.redis_url else EmbeddedRedis(folder)
+        metrics = stack.enter_context(_metrics_folder())
 
         supervisor = stack.enter_context(Supervisor())
+        stack.callback(listener.close)  # first, so that nobody queues for a service that is ending
         if embedded:
             supervisor.add("Redis", embedded.start, explain=embedded.last_words)
             supervisor.wait_until(embedded.answers)
         _check_store(settings)
         supervisor.add("the worker", partial(_start_module, ["cli", "worker"], env))
-        _start_api(supervisor, listener, workers, env, _emptied(folder.path / "metrics"))
+        _start_api(supervisor, listener, workers, env, metrics)
         if demo:
             supervisor.add("the demo", partial(_start_module, ["demofeed"], env))
         _announce(settings, _address_of(listener), demo=demo)
@@ -71,13 +73,9 @@ def serve_api(settings: Settings, *, host: str, port: int, workers: int) -> None
     """Run API processes alone, for a Redis and a worker that run elsewhere."""
     if not (settings.redis_url and DataFolder(settings.data_dir).admin_token(settings.token)):
         raise UserError("--api-only needs URLSIFT_REDIS_URL and URLSIFT_TOKEN")
-    with (
-        listen(host, port) as listener,
-        tempfile.TemporaryDirectory(prefix="urlsift-metrics-") as metrics,
-        Supervisor() as supervisor,
-    ):
+    with _metrics_folder() as metrics, Supervisor() as supervisor, listen(host, port) as listener:
         _check_store(settings)
-        _start_api(supervisor, listener, workers, os.environ, Path(metrics))
+        _start_api(supervisor, listener, workers, os.environ, metrics)
         _announce(settings, _address_of(listener), demo=False)
         supervisor.run()
 
@@ -116,10 +114,10 @@ def _start_api(
     listener: socket.socket,
     workers: int,
     env: Mapping[str, str],
-    metrics: Path,
+    metrics: str,
 ) -> None:
     logger.info("Starting. The first time, compiling and training take a minute or two")
-    env = {**env, SHARED_FOLDER_VARIABLE: str(metrics)}
+    env = {**env, SHARED_FOLDER_VARIABLE: metrics}
     start = partial(_start_module, ["api.server", str(listener.fileno())], env, [listener.fileno()])
     supervisor.add("the API", start, count=workers)
     with httpx.Client(base_url=_address_of(listener), timeout=1, trust_env=False) as client:
@@ -133,10 +131,10 @@ def _answers(client: httpx.Client) -> bool:
         return False
 
 
-def _emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    return folder
+def _metrics_folder() -> tempfile.TemporaryDirectory[str]:
+    # The files are mapped into memory, so on a full disk a write to one would kill the process.
+    in_memory = MEMORY_FOLDER if os.access(MEMORY_FOLDER, os.W_OK) else None
+    return tempfile.TemporaryDirectory(prefix="urlsift-metrics-", dir=in_memory)
 
 
 def _address_of(listener: socket.socket) -> str:

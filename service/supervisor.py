@@ -75,8 +75,8 @@ class Supervisor:
         while True:
             self._tend(starting=False)
 
-    def _on_signal(self, *_: object) -> None:
-        if self._stopping:
+    def _on_signal(self, number: int, _: object) -> None:
+        if self._stopping and number == signal.SIGINT:
             # Leaving at once is safe: the guards end the children, which expect to be killed.
             raise SystemExit(1)
         self._stopping = True

@@ -46,6 +46,8 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("urlsift"),
         lifespan=lambda _: context.running(),
         openapi_url=None,  # served below, with a token; the page serves the docs
+        # OpenTelemetry's spans would carry query strings, and checking for it slows each request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.context = context
     app.add_middleware(Edge, context=context)

@@ -1,7 +1,9 @@
 """Requests as callers write them in JSON, for `/score` and `/attacks`."""
 
 import json
+import re
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, Any, Required
 
 from fastapi.exceptions import RequestValidationError
@@ -17,16 +19,21 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from urlsift.featurizer import MAX_URL_BYTES
+from urlsift.service.errors import UserError
 
 MAX_URLS = 10_000  # in one request
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 
 _DECODER = json.JSONDecoder(strict=False)  # attacks hold raw control characters
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,[{]', re.DOTALL)  # a string, comma or opening
+_MAX_TOKENS = 50 * MAX_URLS  # a request with every field has fewer than 30
 
 
 def parse_json(body: bytes) -> Any:
     """Parse a body. Bytes that are not UTF-8 pass through, for `UrlBytes` to restore."""
+    if len(body) > _MAX_TOKENS and _has_too_many_tokens(body):
+        raise UserError(f"urls: more than the {MAX_URLS:,} that one request may hold")
     try:
         text = body.decode(errors="surrogateescape").removeprefix("\ufeff")
         return _DECODER.decode(text)
@@ -34,6 +41,13 @@ def parse_json(body: bytes) -> Any:
         reason = "nested too deeply" if isinstance(error, RecursionError) else str(error)
         fault = {"type": "json_invalid", "ctx": {"error": reason}}
         raise RequestValidationError([fault]) from None
+
+
+def _has_too_many_tokens(body: bytes) -> bool:
+    """Tell before parsing: millions of tiny values would take 20 times the body's memory."""
+    if sum(map(body.count, b'",[{')) <= _MAX_TOKENS:
+        return False
+    return any(islice(_TOKEN.finditer(body), _MAX_TOKENS, None))
 
 
 def _as_bytes(text: object) -> bytes:

@@ -5,6 +5,7 @@ and any one of them can report the totals of all.
 """
 
 import os
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -16,6 +17,8 @@ LATENCY_BUCKETS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1
 
 class Instruments:
     def __init__(self) -> None:
+        if shared := os.environ.get(SHARED_FOLDER_VARIABLE):
+            Path(shared).mkdir(mode=0o700, exist_ok=True)  # systemd clears it when a user logs out
         self._registry = CollectorRegistry()
         self._latency = Histogram(
             "urlsift_http_request_duration_seconds",

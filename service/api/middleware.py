@@ -31,13 +31,15 @@ class Edge:
 
         async def receive_bounded() -> Message:
             nonlocal received
+            if _stated_length(scope) > MAX_BODY_BYTES:
+                raise _too_large()
             message = await receive()
             before, received = received, received + len(message.get("body", b""))
             # FastAPI parses a body before it checks the token: no stranger gets to send a big one.
             if before <= ANONYMOUS_BODY_BYTES < received:
                 await identify(Request(scope))
             if received > MAX_BODY_BYTES:
-                raise HTTPException(413, f"body: larger than {MAX_BODY_BYTES // 2**20} MiB")
+                raise _too_large()
             return message
 
         async def send_observed(message: Message) -> None:
@@ -71,3 +73,11 @@ class Edge:
                 "ms": round(seconds * 1e3, 1),
             }
             access_logger.info("%s %s %s %d %.1f ms", *fields.values(), extra={"fields": fields})
+
+
+def _stated_length(scope: Scope) -> int:
+    return int(dict(scope["headers"]).get(b"content-length", 0))
+
+
+def _too_large() -> HTTPException:
+    return HTTPException(413, f"body: larger than {MAX_BODY_BYTES // 2**20} MiB")

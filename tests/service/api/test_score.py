@@ -133,13 +133,24 @@ def test_a_body_that_is_not_json_is_refused(api, body):
     assert answer.json()["detail"].startswith("body: not valid JSON")
 
 
+def test_millions_of_tiny_values_are_refused_unparsed(api):
+    answer = api.post("/score", content=b'{"urls": [' + b"[]," * 5_000_000)
+    assert answer.json()["detail"].startswith("urls: more than the 10,000")
+
+
+def test_commas_and_brackets_inside_urls_are_not_counted_as_values(api):
+    body = {"urls": ["/?q=" + '[{",' * 1000] * 200, "record": False}
+    assert len(api.post("/score", json=body).json()["results"]) == 200
+
+
 def test_a_url_at_the_length_limit_is_scored(api):
     assert api.post("/score", json={"url": "/" * MAX_URL_BYTES}).status_code == 200
 
 
-def test_an_oversized_body_is_refused_even_if_it_states_no_length(api):
-    chunks = (b" " * 2**20 for _ in range(MAX_BODY_BYTES // 2**20 + 1))
-    assert api.post("/score", content=chunks).status_code == 413
+@pytest.mark.parametrize("as_content", [bytes, lambda body: iter([body])], ids=["sized", "chunked"])
+def test_an_oversized_body_is_refused(api, as_content):
+    body = b" " * (MAX_BODY_BYTES + 1)
+    assert api.post("/score", content=as_content(body)).status_code == 413
 
 
 def test_requests_that_wait_together_share_a_write_and_get_their_own_results(settings, entries):
