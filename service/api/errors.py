@@ -77,6 +77,8 @@ def _describe(error: Mapping[str, Any]) -> str:
         return f"body: not valid JSON ({error['ctx']['error']})"
     if isinstance(error.get("input"), bytes) and len(error["loc"]) == 1:
         return "body: send JSON, with the header 'Content-Type: application/json'"
+    if error["type"] in ("model_type", "model_attributes_type"):
+        return f"{_field_name(error['loc'])}: must be a JSON object"
     return f"{_field_name(error['loc'])}: {error['msg'].removeprefix('Value error, ')}"
 
 

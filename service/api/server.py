@@ -35,9 +35,10 @@ def main() -> None:
     with reported_in_one_line():
         settings = load_settings()
         configure_logging(settings)
-        server = create_server(create_app(settings))
+        app = create_app(settings)
+    app.openapi()  # FastAPI builds routes and schema on first use, which would stall the loop
     gc.freeze()  # a full collection would otherwise walk all of numba, and stall every request
-    server.run([socket.socket(fileno=int(sys.argv[1]))])
+    create_server(app).run([socket.socket(fileno=int(sys.argv[1]))])
 
 
 if __name__ == "__main__":

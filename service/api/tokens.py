@@ -1,9 +1,10 @@
 """Making, listing and revoking tokens."""
 
+import re
 from datetime import datetime
 
 from fastapi import APIRouter, Depends, HTTPException
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from urlsift.service.api.auth import require_admin
 from urlsift.service.api.context import AppContext
@@ -11,12 +12,21 @@ from urlsift.service.api.errors import problems
 from urlsift.service.roles import Role
 from urlsift.service.store.tokens import FIRST_TOKEN_NAME
 
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.@+-]*"
+
 router = APIRouter(prefix="/tokens", tags=["access"], dependencies=[Depends(require_admin)])
 
 
 class NewToken(BaseModel, extra="forbid"):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@+-]*$", max_length=64)
+    name: str = Field(max_length=64, json_schema_extra={"pattern": f"^{NAME_PATTERN}$"})
     role: Role
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise ValueError("use letters and digits, and after the first also _ . @ + -")
+        return name
 
 
 class IssuedToken(BaseModel):
@@ -37,6 +47,7 @@ class TokenList(BaseModel):
 
 @router.get("")
 async def list_tokens(context: AppContext) -> TokenList:
+    """List the tokens by name. Their secrets are not kept."""
     await context.tokens.refresh()
     tokens = sorted(context.tokens.known, key=lambda token: token.name)
     return TokenList(
@@ -46,6 +57,7 @@ async def list_tokens(context: AppContext) -> TokenList:
 
 @router.post("", status_code=201, responses=problems(409))
 async def create_token(new: NewToken, context: AppContext) -> IssuedToken:
+    """Make a token, which every scorer accepts at once."""
     secret = await context.tokens.create(new.name, new.role)
     if secret is None:
         raise HTTPException(409, f"a token named {new.name} exists already")

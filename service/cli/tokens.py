@@ -2,11 +2,11 @@
 
 import sys
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
 from urlsift.service.cli.remote import running_service
+from urlsift.service.errors import UserError
 from urlsift.service.roles import Role
 
 commands = typer.Typer()
@@ -57,7 +57,9 @@ def create(
 def revoke(name: Name) -> None:
     """Revoke a token, and end the page's sessions that it opened."""
     with running_service() as service:
-        service.delete(f"/tokens/{quote(name, safe='', errors='replace')}")
+        if name not in [item["name"] for item in service.get("/tokens")["items"]]:
+            raise UserError(f"no token is named {name!r}; `urlsift tokens` lists them")
+        service.delete(f"/tokens/{name}")
     print(f"Revoked {name}.", file=sys.stderr)
 
 

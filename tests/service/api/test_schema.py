@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,3 +32,10 @@ def test_no_request_gets_a_server_error_or_an_undocumented_answer(service, tmp_p
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Traceback" not in service.log()
+
+
+def test_the_manual_lists_every_route(api):
+    manual = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
+    assert [
+        path for path in api.get("/openapi.json").json()["paths"] if f" {path}`" not in manual
+    ] == []

@@ -105,7 +105,7 @@ def test_any_bytes_get_a_score(api, recorded, written, url):
     [
         ({}, 'body: give either "url" or "urls"'),
         ({"url": "/", "urls": ["/"]}, 'body: give either "url" or "urls"'),
-        ([HARMLESS], "body: "),
+        ([HARMLESS], "body: must be a JSON object"),
         ({"url": None}, "url: must be a string"),
         ({"urls": HARMLESS}, "urls: "),
         ({"urls": ["/", 7]}, "urls[1]: must be a string"),
