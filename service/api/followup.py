@@ -1,5 +1,6 @@
 """`/requests`: follow-up in the archive, which holds the harmless-looking requests too."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -15,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
 from urlsift.service.api.auth import require_analyst
-from urlsift.service.api.context import AppContext
+from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.days import Day, FilterText, Lag, Offset, wait_for_worker
 from urlsift.service.archive import Archive
 from urlsift.service.archive.search import SHOWN_COLUMNS, Search, summarize
@@ -23,6 +24,7 @@ from urlsift.service.errors import UserError
 from urlsift.service.findings import Evidence
 from urlsift.service.output.requests import csv_header, encode_csv, encode_jsonl
 from urlsift.service.scoring import SCORED_SCHEMA
+from urlsift.service.store.days import DAY_SECONDS
 
 MAX_REQUESTS = 10_000  # in one page; an export has no limit
 MAX_DAYS = 100_000
@@ -99,7 +101,7 @@ async def list_requests(context: AppContext, wanted: Annotated[PageQuery, Query(
 
     def render() -> bytes:
         condition = wanted.search().condition()
-        with _reading_archive():
+        with _reading_archive(context):
             days = wanted.days_in(context.archive)
             requests = context.archive.read(days, SHOWN_COLUMNS, condition)
             found = summarize(requests, offset=wanted.offset, limit=wanted.k)
@@ -122,7 +124,7 @@ async def export_requests(context: AppContext, wanted: Annotated[ExportQuery, Qu
 
     def start() -> Iterator[bytes | memoryview]:
         condition = wanted.search().condition()
-        with _reading_archive():
+        with _reading_archive(context):
             batches = context.archive.read(
                 wanted.days_in(context.archive), SHOWN_COLUMNS, condition
             )
@@ -148,8 +150,12 @@ def _encoded(batches: Iterator[pa.RecordBatch], form: str) -> Iterator[bytes | m
 
 
 @contextmanager
-def _reading_archive() -> Iterator[None]:
+def _reading_archive(context: Context) -> Iterator[None]:
+    kept_from = time.time() - context.settings.archive_days * DAY_SECONDS
     try:
+        # An API on another machine than the worker must not answer that nothing matches.
+        if context.reviews.days.days(arrived_from=kept_from) and not context.archive.days(newest=1):
+            raise UserError("it is empty here; give API and worker the same URLSIFT_ARCHIVE_URL")
         yield
     except (OSError, UserError) as error:
         raise HTTPException(503, f"the archive is unavailable: {error}") from error

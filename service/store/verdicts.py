@@ -18,6 +18,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Literal, TypeAlias, cast
 
 import orjson
@@ -78,6 +79,7 @@ class VerdictStore:
         self._client = client
         self._keys = Keys(keys("verdicts"))
         self._judgements = keys("verdicts")
+        self._bound_at = lru_cache(1)(self._read_bound)
 
     def revision(self) -> bytes | None:
         return cast("bytes | None", self._client.get(self._keys("revision")))
@@ -130,7 +132,7 @@ class VerdictStore:
 
     def lookup(self, fingerprints: Sequence[str]) -> dict[str, Verdict]:
         """Return the verdict that counts for each of the fingerprints that has one."""
-        newest = self._newest(fingerprints)
+        newest = self._newest(list(self.bound().intersection(fingerprints)))
         judgements = self._read(list({source for source, _ in newest.values()}))
         return {
             fingerprint: Verdict(
@@ -140,10 +142,9 @@ class VerdictStore:
             if (j := judgements.get(source))
         }
 
-    def bound(self) -> list[str]:
+    def bound(self) -> frozenset[str]:
         """Return every fingerprint that has a verdict."""
-        names = cast("list[bytes]", self._client.hkeys(self._keys("bindings")))
-        return [name.decode() for name in names]
+        return self._bound_at(self.revision())
 
     def count(self, label: Label | None = None) -> int:
         return self._client.zcard(self._order(label))
@@ -216,6 +217,10 @@ class VerdictStore:
             }
             for name in names
         }
+
+    def _read_bound(self, _revision: bytes | None) -> frozenset[str]:
+        names = cast("list[bytes]", self._client.hkeys(self._keys("bindings")))
+        return frozenset(name.decode() for name in names)
 
     def _newest(self, fingerprints: Sequence[str]) -> dict[str, tuple[str, str]]:
         return {name: sources.popitem() for name, sources in self._bindings(fingerprints).items()}

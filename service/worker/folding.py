@@ -32,7 +32,7 @@ from urlsift.service.store.models import ModelRegistry
 from urlsift.service.store.reviews import Reviews
 from urlsift.service.store.stream import Entry, claim_entries, drop_entries
 from urlsift.service.webhook import Webhook
-from urlsift.service.worker.hits import HitCounter
+from urlsift.service.worker.hits import count_hits
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Folder:
         self._archive = Archive.open(settings)
         self._reviews = Reviews(client, self._keys)
         self._days = self._reviews.days
-        self._hits = HitCounter(self._reviews.verdicts)
+        self._verdicts = self._reviews.verdicts
         self._registry = ModelRegistry(client, self._keys)
         self._webhook = Webhook(settings, client, self._keys)
         self._detector: Callable[[str], Detector] = lru_cache(1)(
@@ -78,7 +78,7 @@ class Folder:
         self._days.save_seen(transaction, first_days)
         if baseline.changed:
             self._days.save_baseline(transaction, baseline.to_bytes())
-        self._hits.count(transaction, scored)
+        self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
         drop_entries(self._keys, transaction, entries, rows=len(scored))
         transaction.commit()
         return len(scored)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -94,3 +95,10 @@ def test_a_damaged_file_is_named(api, settings):
         response = api.get(path)
         assert response.status_code == 503
         assert part.path in response.json()["detail"]
+
+
+def test_an_api_that_cannot_see_the_workers_archive_says_so(api, settings):
+    shutil.rmtree(settings.data_dir / "archive")
+    response = api.get("/requests")
+    assert response.status_code == 503
+    assert "URLSIFT_ARCHIVE_URL" in response.json()["detail"]
