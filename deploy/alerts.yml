@@ -50,6 +50,15 @@ groups:
         annotations:
           summary: Nothing has been recorded for two hours. Check the log shipper.
 
+      - alert: UrlsiftSkippingLines
+        expr: |
+          sum(rate(urlsift_skipped_lines_total[15m]))
+            > 0.1 * sum(rate(urlsift_scored_urls_total{recorded="true"}[15m]))
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: Many shipped lines have no URL. Has the log's format changed?
+
       - alert: UrlsiftSlowScoring
         expr: |
           histogram_quantile(0.99, sum by (le) (

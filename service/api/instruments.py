@@ -28,13 +28,10 @@ class Instruments:
             registry=self._registry,
         )
         self._latency_of: dict[tuple[str, str, int], Histogram] = {}  # `labels` is slow
-        scored, flagged = (
-            Counter(name, description, ["recorded"], registry=self._registry)
-            for name, description in [
-                ("urlsift_scored_urls", "URLs scored."),
-                ("urlsift_flagged_urls", "URLs scored as malicious."),
-            ]
-        )
+        self._skipped = self._counter("skipped_lines", "Lines sent to /ingest that had no URL.")
+        self._unrecorded = self._counter("unrecorded_checks", "Checks that Redis did not take.")
+        scored = self._counter("scored_urls", "URLs scored.", "recorded")
+        flagged = self._counter("flagged_urls", "URLs scored as malicious.", "recorded")
         self._counters = {
             recorded: (scored.labels(label), flagged.labels(label))
             for recorded, label in [(True, "true"), (False, "false")]
@@ -51,7 +48,16 @@ class Instruments:
         scored.inc(urls)
         flagged.inc(malicious)
 
+    def count_skipped_lines(self, lines: int) -> None:
+        self._skipped.inc(lines)
+
+    def count_unrecorded_checks(self, checks: int) -> None:
+        self._unrecorded.inc(checks)
+
     def collector(self) -> Collector:
         if SHARED_FOLDER_VARIABLE in os.environ:
             return MultiProcessCollector(None)  # type: ignore[no-untyped-call]
         return self._registry
+
+    def _counter(self, name: str, description: str, *labels: str) -> Counter:
+        return Counter(f"urlsift_{name}", description, labels, registry=self._registry)
