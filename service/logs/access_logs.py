@@ -64,7 +64,7 @@ class AccessLog(FieldFormat):
 def _messages(outer: Lines) -> Lines:
     """Return the wrapped lines, row for row, rejoining the long ones that Docker has split."""
     offsets, data = values.unescape(outer.data, outer.fields[Field.MESSAGE], outer.escaping)
-    inner = Lines.at(data, np.stack([offsets[:-1], offsets[1:]]).astype(np.int32))
+    inner = Lines.at(data, np.stack([offsets[:-1], offsets[1:]]))
     starts, ends = inner.bounds
     is_piece = (ends - starts == DOCKER_PIECE_BYTES) & (data[ends - 1] != NEWLINE)
     for line_end in (NEWLINE, RETURN):

@@ -90,7 +90,7 @@ def _match_native(text: bytes) -> tuple[Lines, list[bytes]]:
     entries = _entries(text)
     # To be quoted as a skipped line, an entry is its first boundary: the rest may hold cookies.
     bounds = [(entry.first_line.start, entry.first_line.stop - 1) for entry in entries]
-    lines = Lines.at(np.frombuffer(bytearray(text), np.uint8), np.array(bounds, np.int32).T.copy())
+    lines = Lines.at(np.frombuffer(bytearray(text), np.uint8), np.array(bounds, np.int64).T.copy())
     for row, entry in enumerate(entries):
         for letter, pattern in _PATTERNS:
             section = entry.sections.get(letter, slice(0, 0))

@@ -7,21 +7,21 @@ from urlsift.service.logs.templates import Shape
 
 # One vocabulary serves nginx variables, JSON keys and column headings. It is in lower case, with
 # `_` for any separator or nesting. Where a record has several names for a field, the first wins.
-# Each field lists nginx, Caddy, Traefik, Cloudflare, ECS, W3C and then plain names.
+# Traefik's names lead, because it logs a header that a client calls `Uri` as `request_Uri`.
 _NAMES_OF = {
-    Field.URL: """request_uri requestpath clientrequesturi url_original url cs_uri url_full
+    Field.URL: """requestpath request_uri clientrequesturi url_original url cs_uri url_full
         request_url full_url httprequest_requesturl http_url""",
     Field.REQUEST: "request request_line http_request",
     Field.PATH: """uri document_uri clientrequestpath url_path cs_uri_stem path request_path
         uri_path""",
     Field.QUERY: "args query_string url_query cs_uri_query query request_query uri_query",
-    Field.METHOD: """request_method requestmethod clientrequestmethod http_request_method cs_method
+    Field.METHOD: """requestmethod request_method clientrequestmethod http_request_method cs_method
         method verb http_method httprequest_requestmethod""",
-    Field.HOST: """request_host requesthost clientrequesthost url_domain x_host_header cs_host
+    Field.HOST: """requesthost request_host clientrequesthost url_domain x_host_header cs_host
         http_host vhost host server_name""",
-    Field.CLIENT: """remote_addr request_client_ip request_remote_ip request_remote_addr clienthost
-        clientaddr clientip client_ip source_ip source_address client_address c_ip client remote_ip
-        remote ip ip_address httprequest_remoteip""",
+    Field.CLIENT: """clienthost clientaddr remote_addr request_client_ip request_remote_ip
+        request_remote_addr clientip client_ip source_ip source_address client_address c_ip client
+        remote_ip remote ip ip_address httprequest_remoteip""",
     Field.FORWARDED_FOR: "http_x_forwarded_for x_forwarded_for cs_x_forwarded_for",
     Field.DATE: "date",
     Field.TIME: """time_iso8601 time_local msec ts startutc edgestarttimestamp time timestamp
@@ -30,10 +30,10 @@ _NAMES_OF = {
         status_code code response response_status httprequest_status""",
     Field.BYTES: """body_bytes_sent bytes_sent downstreamcontentsize edgeresponsebodybytes
         edgeresponsebytes http_response_body_bytes sc_bytes bytes size httprequest_responsesize""",
-    Field.USER_AGENT: """http_user_agent request_headers_user_agent request_user_agent
+    Field.USER_AGENT: """http_user_agent request_user_agent request_headers_user_agent
         clientrequestuseragent user_agent_original cs_user_agent user_agent useragent agent
         httprequest_useragent""",
-    Field.REFERER: """http_referer request_headers_referer request_referer clientrequestreferer
+    Field.REFERER: """http_referer request_referer request_headers_referer clientrequestreferer
         http_request_referrer cs_referer referer referrer http_referrer httprequest_referer""",
     Field.MESSAGE: "message log event_original",
     Field.LABEL: "label attack is_attack malicious is_malicious class verdict type y",

@@ -3,23 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from urlsift.featurizer.alphabet import QUOTE, SPACE
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
-from urlsift.service.logs.lines import (
-    NEWLINE,
-    QUOTE,
-    RETURN,
-    SPACE,
-    TAB,
-    Escaping,
-    Field,
-    Flags,
-    Lines,
-    Spans,
-)
+from urlsift.service.logs.lines import NEWLINE, RETURN, TAB, Escaping, Field, Flags, Lines, Spans
 
 _URL_FIELDS = (Field.URL, Field.REQUEST, Field.QUERY, Field.PATH)
 
@@ -63,15 +52,15 @@ def _split_cells(
     last: int,
     layout: tuple[int, int, int, int],
     cells: Integers,
-    fields: NDArray[np.int32],
+    fields: Integers,
     ignored: Flags,
 ) -> None:
     """Split lines into cells. Separators beyond the header's are taken to be part of the URL."""
     separator, width, url_cell, has_quotes = layout
-    starts = np.empty(min(len(data), MAX_LINE_BYTES) + 3, np.int32)
+    starts = np.empty(min(len(data), MAX_LINE_BYTES) + 3, np.int64)
     row = first
     while row < last:
-        record, at, count, is_empty = row, np.int64(bounds[0, row]), 0, True
+        record, at, count, is_empty = row, bounds[0, row], 0, True
         while at <= bounds[1, row] and count < len(starts) - 1:
             starts[count] = at
             count += 1

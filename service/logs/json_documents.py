@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from urlsift.featurizer.alphabet import BACKSLASH, QUOTE, SPACE
 from urlsift.featurizer.jit import kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.service.logs.lines import (
-    BACKSLASH,
     BYTE_ORDER_MARK,
     CLOSE_BRACKET,
     CLOSE_OBJECT,
@@ -17,14 +17,12 @@ from urlsift.service.logs.lines import (
     NEWLINE,
     OPEN_BRACKET,
     OPEN_OBJECT,
-    QUOTE,
-    SPACE,
 )
 
 # An array of records or strings, an object that goes on past its first line, or objects back to
 # back. A log line may begin with a bracket too, but then a time follows.
 _DOCUMENT = re.compile(
-    rb"""\s*(\[\s*(\{\s*["}]|"|\]|$)|\{([^\n]*[,{\[])?[ \r]*\n[\s"]|\{[^\n]*\}\{"[^\n]*\}\s*$)"""
+    rb"""\s*(\[\s*([{"\]]|$)|\{([^\n]*[,{\[])?[ \r]*\n[\s"]|\{[^\n]*\}\{"[\w@])"""
 )
 _AS_MESSAGE = tuple(b'{"message":')
 

@@ -4,27 +4,23 @@ A strict parser would drop the lines that matter most: nginx writes `\\x22` and 
 its JSON, and syslog cuts long lines short.
 """
 
+import secrets
 from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
+from urlsift.featurizer.alphabet import BACKSLASH, COLON, DOT, LOWER, QUOTE, SPACE, ZERO, mix
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.service.logs.lines import (
-    BACKSLASH,
     CLOSE_BRACKET,
     CLOSE_OBJECT,
-    COLON,
     COMMA,
     DASH,
-    DOT,
     NINE,
     OPEN_OBJECT,
-    QUOTE,
-    SPACE,
     UNDERSCORE,
-    ZERO,
     Escaping,
     Field,
     Lines,
@@ -33,7 +29,6 @@ from urlsift.service.logs.lines import (
 
 MAX_DEPTH = 16  # What lies deeper is passed over.
 _LOWER_F, _LOWER_T = b"ft"  # Which begin false and true. A null is passed over.
-_HASH_FACTOR = 1_099_511_628_211
 _FIELD_COUNT = len(Field)
 
 
@@ -44,8 +39,10 @@ class JsonKeys:
     """
 
     def __init__(self, names: Mapping[str, Field]) -> None:
-        paths = [np.frombuffer(bytearray(b"." + name.encode()), np.uint8) for name in names]
-        hashes = np.array([_extend_hash(0, path, 0, len(path)) for path in paths], np.int64)
+        # Random, so that no client can make up a header whose name hashes like a known key.
+        self._seed = np.uint64(secrets.randbits(64))
+        paths = [np.frombuffer(bytearray(name.encode()), np.uint8) for name in names]
+        hashes = np.array([_hash_key(self._seed, path, 0, len(path)) for path in paths], np.uint64)
         self._hashes, self._ranks = np.unique(hashes, return_index=True)
         self._fields = np.array(list(names.values()), np.int64)
 
@@ -53,7 +50,7 @@ class JsonKeys:
         """Fill in the fields of the unclaimed lines that are JSON objects."""
         rows = np.flatnonzero((lines.first_bytes() == OPEN_OBJECT) & ~lines.claimed)
         if len(rows):
-            keys = (self._hashes, self._ranks, self._fields)
+            keys = (self._seed, self._hashes, self._ranks, self._fields)
             _find_values(lines.data, lines.bounds, rows, keys, lines.fields)
             lines.claimed[rows] = True
             lines.escaping[rows] = Escaping.BACKSLASH
@@ -64,16 +61,16 @@ def _find_values(
     data: Bytes,
     bounds: Spans,
     rows: Integers,
-    keys: tuple[Integers, Integers, Integers],
-    fields: NDArray[np.int32],
+    keys: tuple[np.uint64, NDArray[np.uint64], Integers, Integers],
+    fields: Integers,
 ) -> None:
-    hashes, ranks, field_of_rank = keys
+    seed, hashes, ranks, field_of_rank = keys
     best = np.empty(_FIELD_COUNT, np.int64)
-    parents = np.zeros(MAX_DEPTH + 1, np.int64)
+    parents = np.full(MAX_DEPTH + 1, seed)
     for row in rows:
-        at, end = np.int64(bounds[0, row]), np.int64(bounds[1, row])
+        at, end = bounds[0, row], bounds[1, row]
         best[:] = len(field_of_rank)
-        depth = path = 0
+        depth, path = 0, seed
         while at < end:
             byte = data[np.uint64(at)]
             start = stop = at
@@ -83,8 +80,7 @@ def _find_values(
                 while at < end and data[at] <= SPACE:
                     at += 1
                 if at < end and data[at] == COLON:
-                    parent = parents[min(depth, MAX_DEPTH)] * _HASH_FACTOR + DOT
-                    path = _extend_hash(parent, data, start, stop)
+                    path = _hash_key(parents[min(depth, MAX_DEPTH)], data, start, stop)
                     continue
             elif ZERO <= byte <= NINE or byte == DASH or byte in (_LOWER_F, _LOWER_T):
                 at = stop = _bare_value_end(data, at, end)
@@ -98,7 +94,7 @@ def _find_values(
                     depth -= 1
             if stop == start or (stop == start + 1 and data[start] == DASH):
                 continue
-            slot = min(np.searchsorted(hashes, path), len(hashes) - 1)
+            slot = np.searchsorted(hashes, path) % len(hashes)
             field = field_of_rank[ranks[slot]]
             if hashes[slot] == path and ranks[slot] < best[field]:
                 best[field] = ranks[slot]
@@ -106,11 +102,12 @@ def _find_values(
 
 
 @kernel
-def _extend_hash(value: int, data: Bytes, start: int, end: int) -> int:
+def _hash_key(parent: np.uint64, data: Bytes, start: int, end: int) -> np.uint64:
+    state = mix(parent, DOT)
     for at in range(start, end):
         byte = data[np.uint64(at)]
-        value = value * _HASH_FACTOR + (DOT if byte in (UNDERSCORE, DASH) else byte | 32)
-    return value
+        state = mix(state, DOT if byte in (UNDERSCORE, DASH) else LOWER[byte])
+    return state
 
 
 @inline

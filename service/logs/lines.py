@@ -7,16 +7,16 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from urlsift.featurizer.alphabet import SPACE
 from urlsift.featurizer.jit import kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
 
 Flags: TypeAlias = NDArray[np.bool_]
 # `[0]` has the starts and `[1]` the ends, one per line. An empty span is a missing value.
-Spans: TypeAlias = NDArray[np.int32]
+Spans: TypeAlias = Integers
 
-TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, PERCENT, PLUS, COMMA = b'\t\n\r "#%+,'
-DASH, DOT, SLASH, ZERO, NINE, COLON, QUESTION, BACKSLASH = b"-./09:?\\"
+TAB, NEWLINE, RETURN, COMMA, DASH, NINE = b"\t\n\r,-9"
 OPEN_BRACKET, CLOSE_BRACKET, UNDERSCORE, OPEN_OBJECT, CLOSE_OBJECT = b"[]_{}"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _MARK = tuple(BYTE_ORDER_MARK)
@@ -60,7 +60,7 @@ class Lines:
 
     data: Bytes
     bounds: Spans
-    fields: NDArray[np.int32]  # The spans of each `Field`.
+    fields: Integers  # The spans of each `Field`.
     claimed: Flags
     ignored: Flags  # Headers and continuations, which are neither requests nor skipped.
     escaping: NDArray[np.uint8]
@@ -74,7 +74,7 @@ class Lines:
         return cls(
             data,
             bounds,
-            fields=np.zeros((len(Field), 2, count), np.int32),
+            fields=np.zeros((len(Field), 2, count), np.int64),
             claimed=np.zeros(count, np.bool_),
             ignored=np.zeros(count, np.bool_),
             escaping=np.zeros(count, np.uint8),
@@ -99,16 +99,18 @@ class Lines:
 
     def first_bytes(self) -> Bytes:
         """Return the first byte of each line."""
-        return self.data.take(self.bounds[0], mode="clip")
+        first: Bytes = self.data.take(self.bounds[0], mode="clip")
+        return first
 
     def has(self, field: Field) -> Flags:
         """Return which lines have a value for `field`."""
-        return np.greater(self.fields[field, 1], self.fields[field, 0])
+        present: Flags = self.fields[field, 1] > self.fields[field, 0]
+        return present
 
 
 @kernel
 def _line_bounds(data: Bytes, line_ends: Integers) -> tuple[Spans, int]:
-    bounds = np.empty((2, len(line_ends)), np.int32)
+    bounds = np.empty((2, len(line_ends)), np.int64)
     count = cut = following = 0
     for end in line_ends:
         start, following = following, end + 1

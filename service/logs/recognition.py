@@ -1,5 +1,6 @@
 """Which format an input is in: the one that was named, or the one its first lines show."""
 
+import codecs
 import re
 from collections.abc import Callable
 
@@ -45,6 +46,8 @@ def named_format(name: str) -> Format:
 
 def recognise(text: bytes) -> Format | None:
     """Return the format of an input that begins with `text`, or None if that does not show it."""
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return None  # Read as bytes, it could pass for a list of URLs.
     lines = Lines.split(text)
     sample = [lines.text(row) for row in range(len(lines))[:SAMPLE_LINES]]
     is_url = [bool(_URL.match(line)) for line in sample]
@@ -88,5 +91,5 @@ def _format_with_header(lines: list[bytes]) -> Format | None:
 def _log_lines(lines: Lines) -> Flags:
     """Return which lines fit a layout. Of JSON, only a URL shows that."""
     known_layouts().claim(lines)
-    is_text = lines.claimed & (lines.first_bytes() != OPEN_OBJECT)
+    is_text: Flags = lines.claimed & (lines.first_bytes() != OPEN_OBJECT)
     return is_text | columns.find_urls(lines)

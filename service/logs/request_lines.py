@@ -2,18 +2,14 @@
 
 import numpy as np
 
+from urlsift.featurizer.alphabet import COLON, QUESTION, QUOTE, SLASH, SPACE
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes
 from urlsift.service.logs.lines import (
     CLOSE_BRACKET,
-    COLON,
     COMMA,
     DASH,
     OPEN_BRACKET,
-    QUESTION,
-    QUOTE,
-    SLASH,
-    SPACE,
     UNDERSCORE,
     Flags,
     Spans,
@@ -29,7 +25,7 @@ _UPPER_A, _UPPER_Z = b"AZ"
 def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Spans) -> None:
     """Fill in the method and URL of lines that have only `GET /a b HTTP/1.1`, or a part of it."""
     for row in range(requests.shape[1]):
-        start, end = np.int64(requests[0, row]), np.int64(requests[1, row])
+        start, end = requests[0, row], requests[1, row]
         if start == end or urls[1, row] > urls[0, row]:
             continue
         stop = _protocol_start(data, start, end)
@@ -64,7 +60,7 @@ def _protocol_start(data: Bytes, start: int, end: int) -> int:
 def split_origins(data: Bytes, adds_origin: Flags, urls: Spans, hosts: Spans) -> None:
     """Move `https://example.com:443` from the URL to the host, where the log has added it."""
     for row in np.flatnonzero(adds_origin):
-        at, end = np.int64(urls[0, row]), np.int64(urls[1, row])
+        at, end = urls[0, row], urls[1, row]
         while at < end and data[at] not in (COLON, SLASH):
             at += 1
         if at + 3 > end or (data[at], data[at + 1], data[at + 2]) != (COLON, SLASH, SLASH):
@@ -81,7 +77,7 @@ def split_origins(data: Bytes, adds_origin: Flags, urls: Spans, hosts: Spans) ->
 def narrow_to_address(data: Bytes, spans: Spans) -> None:
     """Drop ports and brackets. Of a list keep the last address: a client can forge the others."""
     for row in range(spans.shape[1]):
-        first, end = np.int64(spans[0, row]), np.int64(spans[1, row])
+        first, end = spans[0, row], spans[1, row]
         while end > first and data[end - 1] in (SPACE, QUOTE):
             end -= 1
         start, colons, last_colon = end, 0, end

@@ -5,12 +5,13 @@ import re
 
 import numpy as np
 
+from urlsift.featurizer.alphabet import HASH
 from urlsift.service.logs import values
 from urlsift.service.logs.blocks import MAX_LINE_BYTES, ContentError
 from urlsift.service.logs.catalog import HEADINGS
 from urlsift.service.logs.cells import Columns
 from urlsift.service.logs.formats import FieldFormat, Reading
-from urlsift.service.logs.lines import HASH, Escaping, Field, Lines
+from urlsift.service.logs.lines import Escaping, Field, Lines
 
 W3C_FIELDS = b"#Fields:"
 MAX_TITLE_LINES = 20
@@ -90,7 +91,7 @@ class Table(FieldFormat):
     def _ignore_repeated_headers(self, lines: Lines) -> None:
         header = self.header[:-1]
         is_alike = lines.bounds[1] - lines.bounds[0] == len(header)
-        for row in np.flatnonzero(is_alike & (lines.first_bytes() == header[0])):
+        for row in np.flatnonzero(is_alike & (lines.first_bytes() == header[0])).tolist():
             lines.ignored[row] |= lines.text(row) == header
 
 

@@ -71,7 +71,7 @@ def quote_line(line: bytes) -> str:
     ends += [
         pair.start(2)
         for pair, safe in zip(pairs, masked[len(words) :], strict=True)
-        if MASK in safe
+        if MASK in safe or pair[1].lower().endswith(b"cookie")
     ]
     if ends and min(ends) <= EXAMPLE_BYTES:
         return printable(start[: min(ends)] + MASK)

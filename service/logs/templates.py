@@ -10,35 +10,28 @@ from collections.abc import Mapping
 from enum import IntEnum, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes, Integers
-from urlsift.service.errors import UserError
-from urlsift.service.logs.lines import (
+from urlsift.featurizer.alphabet import (
     BACKSLASH,
     COLON,
-    COMMA,
-    DASH,
     DOT,
-    NINE,
+    HEX_VALUE,
     PLUS,
     QUOTE,
     SLASH,
     SPACE,
     ZERO,
-    Escaping,
-    Field,
-    Flags,
-    Lines,
 )
+from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.service.errors import UserError
+from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Field, Flags, Lines
 
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _URL_FIELDS = (Field.URL, Field.REQUEST, Field.PATH, Field.MESSAGE)
 _UNUSED = -1
 _NO_MATCH = -1
 _MAX_TOKEN_BYTES = 48  # Longer than any number, address or time.
-_LOWER_A, _LOWER_F = b"af"
 
 
 class Shape(IntEnum):
@@ -69,8 +62,7 @@ class Template:
     ) -> None:
         self._escaping = escaping
         self._adds_origin = adds_origin
-        pieces = ["", *_VARIABLE.split(text)]
-        variables, literals = pieces[::2], [piece.encode() for piece in pieces[1::2]]
+        variables, literals = _split(text, names)
         fields = _assign_fields(variables, names)
         holds_url = [step for step, field in enumerate(fields) if field in _URL_FIELDS]
         if not holds_url:
@@ -102,6 +94,19 @@ class Template:
         lines.adds_origin[matched] = self._adds_origin
 
 
+def _split(text: str, names: Mapping[str, Field]) -> tuple[list[str], list[bytes]]:
+    """Return the variables, from an empty one at the start, and the literal after each."""
+    start, *pieces = _VARIABLE.split(text)
+    variables, literals = [""], [start.encode()]
+    for variable, literal in zip(pieces[::2], pieces[1::2], strict=True):
+        if variables[-1] and not literals[-1] and names.get(variable) not in _URL_FIELDS:
+            literals[-1] = literal.encode()  # `$uri$is_args$args` is read as one `$uri`.
+        else:
+            variables.append(variable.lower())
+            literals.append(literal.encode())
+    return variables, literals
+
+
 def _assign_fields(variables: list[str], names: Mapping[str, Field]) -> list[int]:
     """Give each field to the variable that comes first in `names`."""
     fields = [_UNUSED] * len(variables)
@@ -114,12 +119,12 @@ def _assign_fields(variables: list[str], names: Mapping[str, Field]) -> list[int
 @kernel
 def _match(
     data: Bytes,
-    bounds: NDArray[np.int32],
+    bounds: Integers,
     claimed: Flags,
     steps: Integers,
     literals: Bytes,
     url_step: int,
-    fields: NDArray[np.int32],
+    fields: Integers,
 ) -> Flags:
     """Match each line as far as it goes: once the URL has begun, the rest is optional."""
     matched = np.zeros(len(claimed), np.bool_)
@@ -127,7 +132,7 @@ def _match(
     for row in range(len(claimed)):
         if claimed[row]:
             continue
-        at, end, done = np.int64(bounds[0, row]), np.int64(bounds[1, row]), 0
+        at, end, done = bounds[0, row], bounds[1, row], 0
         while done < len(steps) and at < end:
             if steps[done, 1] >= Shape.NOTHING.value:
                 stop = _token_end(data, at, end, steps[done, 1])
@@ -151,18 +156,18 @@ def _match(
 @inline
 def _text_end(data: Bytes, at: int, end: int, steps: Integers, step: int, literals: Bytes) -> int:
     shape, first, last = steps[step, 1], steps[step, 2], steps[step, 3]
-    if first == last:
-        # Nothing parts it from the next variable. That is a query in `$uri$is_args$args`.
-        return end if step == len(steps) - 1 else at
-    closer = special = literals[first]
+    if first == last and step == len(steps) - 1:
+        return end
+    # Only a URL may follow with no literal between, as in `$host$request_uri`.
+    closer = special = literals[first] if first < last else SLASH
     if shape != Shape.TEXT.value:
         special = (BACKSLASH, SPACE, QUOTE)[shape - Shape.QUOTED.value]
     fallback = end
     while at < end:
-        byte = data[np.uint64(at)]
-        if byte != closer and byte != special:
-            at += 1
-            continue
+        at = _find_either(data, at, end, closer, special)
+        if at == end:
+            break
+        byte = data[at]
         if shape == Shape.WORD.value and byte == SPACE and data[at - 1] == COMMA:
             at += 1
             continue
@@ -178,6 +183,13 @@ def _text_end(data: Bytes, at: int, end: int, steps: Integers, step: int, litera
             return _NO_MATCH
         at += 1 if byte == closer else 2
     return fallback
+
+
+@inline
+def _find_either(data: Bytes, at: int, end: int, one: int, other: int) -> int:
+    while at < end and data[np.uint64(at)] != one and data[np.uint64(at)] != other:
+        at += 1
+    return at
 
 
 @inline
@@ -218,9 +230,7 @@ def _token_end(data: Bytes, start: int, end: int, shape: int) -> int:
 @inline
 def _address_end(data: Bytes, start: int, end: int) -> int:
     at, dots, colons, shortened = start, 0, 0, False
-    while at < end and (
-        ZERO <= data[at] <= COLON or _LOWER_A <= data[at] | 32 <= _LOWER_F or data[at] == DOT
-    ):
+    while at < end and (HEX_VALUE[data[at]] >= 0 or data[at] == COLON or data[at] == DOT):
         dots += data[at] == DOT
         colons += data[at] == COLON
         shortened |= at > start and data[at] == COLON and data[at - 1] == COLON

@@ -2,26 +2,17 @@
 
 import numpy as np
 
+from urlsift.featurizer.alphabet import COLON, DOT, PLUS, QUOTE, SLASH, SPACE, ZERO
 from urlsift.featurizer.jit import inline, kernel
 from urlsift.featurizer.texts import Bytes, Integers
-from urlsift.service.logs.lines import (
-    COLON,
-    DASH,
-    DOT,
-    NINE,
-    PLUS,
-    QUOTE,
-    SLASH,
-    SPACE,
-    ZERO,
-    Spans,
-)
+from urlsift.service.logs.lines import DASH, NINE, Spans
 
 UNKNOWN = -(2**62)
 DAY_MS = 86_400_000
 _MONTHS = tuple(
     int.from_bytes(name) for name in b"jan feb mar apr may jun jul aug sep oct nov dec".split()
 )
+_LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _LATEST_MS = 10**13  # In the year 2286.
 _LOWER_A, _LOWER_M, _LOWER_P = b"amp"
 
@@ -45,8 +36,7 @@ def times(data: Bytes, dates: Spans, clocks: Spans) -> Integers:
 
 
 @inline
-def _trim(data: Bytes, first: int, last: int) -> tuple[int, int]:
-    start, end = np.int64(first), np.int64(last)
+def _trim(data: Bytes, start: int, end: int) -> tuple[int, int]:
     while start < end and data[start] in (SPACE, QUOTE):
         start += 1
     while start < end and data[end - 1] in (SPACE, QUOTE):
@@ -139,7 +129,7 @@ def _digits(data: Bytes, start: int, count: int) -> int:
 @inline
 def _days(year: int, month: int, day: int) -> int:
     """Count the days since 1970, with years that begin in March so that leap days come last."""
-    if not (year >= 1970 and 1 <= month <= 12 and 1 <= day <= 31):
+    if not (year >= 1970 and 1 <= month <= 12 and 1 <= day <= _LONGEST_MONTHS[month - 1]):
         return -1
     year -= month < 3
     day_of_year = (153 * ((month + 9) % 12) + 2) // 5 + day - 1

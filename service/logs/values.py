@@ -3,28 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes, Integers
-from urlsift.service.logs.lines import (
+from urlsift.featurizer.alphabet import (
     BACKSLASH,
-    COMMA,
-    DASH,
     DOT,
     HASH,
-    NINE,
+    HEX_VALUE,
     PERCENT,
     PLUS,
     QUESTION,
     QUOTE,
     SPACE,
     ZERO,
-    Escaping,
-    Spans,
 )
+from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Spans
 
 MISSING = -1
 _MAX_DIGITS = 18
-_LOWER_A, _LOWER_F, _LOWER_U, _LOWER_X = b"afux"
+_LOWER_U, _LOWER_X = b"ux"
 _NO_MARKER = 256
 # The byte that begins an escape, for each `Escaping`.
 _MARKERS = (_NO_MARKER, BACKSLASH, HASH, PERCENT, _NO_MARKER)
@@ -43,7 +40,7 @@ def unescape(data: Bytes, spans: Spans, escaping: NDArray[np.uint8]) -> tuple[In
     out = np.empty(capacity, np.uint8)
     size = 0
     for row in range(len(escaping)):
-        start, end = np.int64(spans[0, row]), np.int64(spans[1, row])
+        start, end = spans[0, row], spans[1, row]
         marker = QUOTE if escaping[row] == Escaping.QUOTES.value else _MARKERS[escaping[row]]
         # Few values hold an escape, and a loop without branches copies many bytes at once.
         markers = 0
@@ -80,7 +77,7 @@ def _unquote(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
 @kernel
 def _decode(data: Bytes, at: int, end: int, marker: int, out: Bytes, size: int) -> int:
     while at < end:
-        value, length = np.int64(data[at]), 1
+        value, length = data[at], 1
         if value == marker == BACKSLASH:
             value, length = _backslash_escape(data, at, end)
         elif value == marker:
@@ -123,12 +120,9 @@ def _hex(data: Bytes, start: int, digits: int, end: int) -> int:
         return MISSING
     value = 0
     for at in range(start, start + digits):
-        if ZERO <= data[at] <= NINE:
-            value = value * 16 + data[at] - ZERO
-        elif _LOWER_A <= data[at] | 32 <= _LOWER_F:
-            value = value * 16 + (data[at] | 32) - _LOWER_A + 10
-        else:
+        if HEX_VALUE[data[at]] < 0:
             return MISSING
+        value = value * 16 + HEX_VALUE[data[at]]
     return value
 
 
