@@ -1,6 +1,7 @@
 """Making a backup while requests keep arriving."""
 
 import hashlib
+import time
 from datetime import UTC, datetime
 
 import redis
@@ -15,18 +16,28 @@ from urlsift.service.backup.folder import (
     StoredFile,
 )
 from urlsift.service.errors import UserError
+from urlsift.service.settings import Settings
+from urlsift.service.store.days import DAY_SECONDS, DayStore
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.snapshot import Snapshot
 
 MAX_ROUNDS = 10
 
 
-def create_backup(client: redis.Redis, keys: Keys, archive: Archive, to: BackupFolder) -> Manifest:
+def create_backup(settings: Settings, client: redis.Redis, to: BackupFolder) -> Manifest:
     """Write a backup, or refresh one by copying only the files that are new.
 
     The archive is cut exactly where the snapshot's stream begins, so that a restored worker
     archives each request once. If compaction gets in the way, another round is cheap.
     """
+    keys, archive = Keys(settings.key_prefix), Archive.open(settings)
+    # On the wrong machine the archive looks empty, and a refresh would delete the copy of it.
+    kept_from = time.time() - settings.archive_days * DAY_SECONDS
+    if DayStore(client, keys).days(arrived_from=kept_from) and not archive.days(newest=1):
+        raise UserError(
+            f"Redis has traffic, but the archive at {archive.storage.root} is empty; "
+            "back up where the worker runs, with its settings"
+        )
     with to.claimed():
         earlier = to.manifest()
         copied = {file.path: file for file in earlier.archive if to.holds(file)} if earlier else {}

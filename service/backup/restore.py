@@ -6,6 +6,8 @@ import redis
 from urlsift.service.archive import Archive
 from urlsift.service.backup.folder import ARCHIVE_PREFIX, BackupFolder, Manifest
 from urlsift.service.errors import UserError
+from urlsift.service.settings import Settings
+from urlsift.service.store.connection import FORMAT_VERSION
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.progress import read_progress_blocking
 from urlsift.service.store.snapshot import Snapshot
@@ -22,10 +24,14 @@ def verify_backup(folder: BackupFolder) -> Manifest:
 
 
 def restore_backup(
-    client: redis.Redis, keys: Keys, archive: Archive, folder: BackupFolder, *, replace: bool
+    settings: Settings, client: redis.Redis, folder: BackupFolder, *, replace: bool
 ) -> Manifest:
     """Make Redis and the archive what they were. Nothing is touched unless the backup is whole."""
+    keys, archive = Keys(settings.key_prefix), Archive.open(settings)
     manifest = verify_backup(folder)
+    snapshot = Snapshot.from_bytes(folder.read(manifest.redis))
+    if int(snapshot.field("meta", "format") or 0) > FORMAT_VERSION:
+        raise UserError(f"{folder.path} holds the data of a newer urlsift; upgrade urlsift")
     if read_progress_blocking(client, keys).worker_alive:
         raise UserError("a worker is using this Redis; stop the workers and scorers first")
     present = {part.path for day in archive.days() for part in archive.files(day)}
@@ -38,5 +44,5 @@ def restore_backup(
         present.discard(path)
     for path in present:
         archive.storage.delete(path)
-    Snapshot.from_bytes(folder.read(manifest.redis)).replace(client, keys)
+    snapshot.replace(client, keys)
     return manifest

@@ -23,20 +23,16 @@ def backup(
     folder: Annotated[Path, typer.Argument(help="A new folder, or an earlier backup to refresh.")],
 ) -> None:
     """Copy models, verdicts, labels, queues and the archive. The service may keep running."""
-    from urlsift.service.archive import Archive
     from urlsift.service.backup.create import create_backup
     from urlsift.service.backup.folder import BackupFolder
     from urlsift.service.datafolder import DataFolder
     from urlsift.service.settings import load_settings
-    from urlsift.service.store.keys import Keys
 
     settings = load_settings()
     if not settings.redis_url and not DataFolder(settings.data_dir).redis_folder.exists():
         raise UserError(f"{settings.data_dir} holds no urlsift data; check URLSIFT_DATA_DIR")
     with _redis(settings, may_be_serving=True) as client:
-        manifest = create_backup(
-            client, Keys(settings.key_prefix), Archive.open(settings), BackupFolder(folder)
-        )
+        manifest = create_backup(settings, client, BackupFolder(folder))
     print(f"Backed up {_contents(manifest)} to {folder}.")
 
 
@@ -51,19 +47,16 @@ def restore(
     ] = False,
 ) -> None:
     """Put a backup back. Stop the service first."""
-    from urlsift.service.archive import Archive
     from urlsift.service.backup.folder import BackupFolder
     from urlsift.service.backup.restore import restore_backup, verify_backup
     from urlsift.service.settings import load_settings
-    from urlsift.service.store.keys import Keys
 
     if check:
         print(f"The backup of {_contents(verify_backup(BackupFolder(folder)))} is whole.")
         return
     settings = load_settings()
-    keys, archive = Keys(settings.key_prefix), Archive.open(settings)
     with _redis(settings, may_be_serving=False) as client:
-        manifest = restore_backup(client, keys, archive, BackupFolder(folder), replace=replace)
+        manifest = restore_backup(settings, client, BackupFolder(folder), replace=replace)
     print(f"Restored {_contents(manifest)}.")
 
 

@@ -1,5 +1,6 @@
 """Driving and watching the nightly job of a running service."""
 
+import time
 from contextlib import suppress
 
 import psutil
@@ -7,6 +8,7 @@ import psutil
 from tests.support.waiting import wait_until
 
 TRAINING_SECONDS = 550  # at low priority, on a machine that may be busy
+POLL_SECONDS = 1  # a faster poll would take the processor from the training
 
 
 def training_status(client):
@@ -20,7 +22,7 @@ def finished_run(client, **fields):
         runs = training_status(client)["runs"]
         return next((run for run in runs if fields.items() <= run.items()), None)
 
-    return wait_until(find, TRAINING_SECONDS)
+    return wait_until(lambda: find() or time.sleep(POLL_SECONDS), TRAINING_SECONDS)
 
 
 def retrain(client):
