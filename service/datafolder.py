@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -56,7 +57,11 @@ class DataFolder:
 
     def admin_token(self, configured: SecretStr | None) -> str | None:
         """Return the configured token, which replaces the folder's own, or else the folder's."""
-        return configured.get_secret_value() if configured else _read_line(self.token_file)
+        token = configured.get_secret_value().strip() if configured else _read_line(self.token_file)
+        if token and not re.fullmatch(r"[!-~]+", token):  # it must fit in a header
+            source = "URLSIFT_TOKEN" if configured else self.token_file
+            raise UserError(f"{source}: a token is printable ASCII, without spaces")
+        return token
 
     def read_address(self) -> str | None:
         return _read_line(self.address_file)

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from functools import partial
 
 import httpx
+from redis import RedisError
 
 from urlsift.service.api.instruments import SHARED_FOLDER_VARIABLE
 from urlsift.service.datafolder import DataFolder
@@ -152,7 +153,7 @@ def _announce(settings: Settings, address: str, *, demo: bool) -> None:
     folder = DataFolder(settings.data_dir)
     token = "$URLSIFT_TOKEN" if settings.token else f"$(cat {shlex.quote(str(folder.token_file))})"
     lines = [
-        f"Open {address}/#token={asyncio.run(_login_code(settings))}",
+        f"Open {address}/{asyncio.run(_login_fragment(settings))}",
         "(the link works once, within an hour; `urlsift login` prints another)",
         "",
         f'curl {address}/score -H "Authorization: Bearer {token}" --data {EXAMPLE_BODY}',
@@ -165,8 +166,11 @@ def _announce(settings: Settings, address: str, *, demo: bool) -> None:
     print("", *lines, "", sep="\n", flush=True)
 
 
-async def _login_code(settings: Settings) -> str:
+async def _login_fragment(settings: Settings) -> str:
     secret = DataFolder(settings.data_dir).admin_token(settings.token)
     async with connect_async(settings) as client:
         tokens = Tokens(client, Keys(settings.key_prefix), secret)
-        return await tokens.new_login_code(tokens.known[0])
+        try:
+            return f"#token={await tokens.new_login_code(tokens.known[0])}"
+        except RedisError:  # a full Redis must not stop the start of the worker that drains it
+            return ""

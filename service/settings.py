@@ -1,7 +1,6 @@
 """Every setting of the service, read once from `URLSIFT_*` variables or a `.env` file."""
 
 import os
-import re
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
@@ -106,7 +105,7 @@ class Settings(BaseSettings):
     @classmethod
     def _empty_means_default(cls, given: dict[str, object]) -> dict[str, object]:
         """Unlike `env_ignore_empty`, this lets an empty variable cancel a line of `.env`."""
-        return {name: value for name, value in given.items() if value != ""}
+        return {name: value for name, value in given.items() if str(value).strip()}
 
     @field_validator("preset", "webhook_format", "log_format", "log_level", mode="before")
     @classmethod
@@ -122,13 +121,6 @@ class Settings(BaseSettings):
         if name.lower() not in zones:
             raise ValueError(f"{name!r} is not a time zone like Europe/Berlin")
         return zones[name.lower()]
-
-    @field_validator("token", mode="before")
-    @classmethod
-    def _check_token(cls, token: object) -> object:
-        if isinstance(token, str) and not re.fullmatch(r"[!-~]+", token := token.strip()):
-            raise ValueError("must be printable ASCII without spaces, to fit in a header")
-        return token
 
     @field_validator("retrain_cron")
     @classmethod

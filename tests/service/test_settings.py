@@ -51,7 +51,6 @@ def test_a_bad_setting_is_named_in_one_line(monkeypatch, name, value):
         ("REDIS_URL", "redis://:[hunter2]@cache"),
         ("REDIS_URL", "http://:hunter2@cache"),
         ("WEBHOOK_URL", "hooks.example.com/hunter2"),
-        ("TOKEN", "hunter2 é"),
     ],
 )
 def test_a_bad_secret_is_not_quoted(monkeypatch, name, value):

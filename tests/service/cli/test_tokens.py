@@ -20,6 +20,11 @@ def test_a_token_is_created_listed_and_revoked(api, settings):
     assert "does not accept the token" in tokens(token=token).stderr
 
 
+def test_a_token_that_cannot_be_sent_is_refused_without_being_quoted(tmp_path):
+    with pytest.raises(UserError, match=r"\AURLSIFT_TOKEN: a token is printable ASCII"):
+        ServiceClient.from_settings(Settings(data_dir=tmp_path, token="hunter2 é"))
+
+
 def test_the_folders_token_is_not_for_another_machine(tmp_path):
     DataFolder(tmp_path).make_token()
     with pytest.raises(UserError, match="set URLSIFT_TOKEN"):
