@@ -1,11 +1,12 @@
 """The one way from a request to anything that is stored or printed: score it, then mask it."""
 
 import hashlib
+import re
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from urlsift.featurizer.secrets import mask_secrets
 from urlsift.models.evidence import EVIDENCE_TYPE
@@ -30,6 +31,8 @@ SCORED_SCHEMA = pa.schema(
     ]
 )
 
+_ADDRESS_OR_NUMBER = re.compile(rb"(\d{1,3}(?:\.\d{1,3}){3})|\d+")
+
 
 def score_requests(
     detector: "Detector",
@@ -52,6 +55,7 @@ def score_requests(
     )
     columns = {name: batch[name] for name in REQUEST_SCHEMA.names} | {
         "url": mask_secrets(batch["url"]),
+        "user_agent": mask_secrets(batch["user_agent"]),
         "referer": mask_secrets(batch["referer"]),
         "score": scores.score,
         "novelty": scores.novelty,
@@ -68,30 +72,38 @@ def score_requests(
     return pa.RecordBatch.from_arrays([*columns.values(), *hashes], schema=SCORED_SCHEMA)
 
 
-def fold_digits(texts: pa.Array) -> pa.Array:
-    """Make texts that differ only in their numbers equal. IPv4 addresses stay distinct."""
-    return pc.replace_substring_regex(texts, r"(\d{1,3}(?:\.\d{1,3}){3})|\d+", r"\10")
-
-
 def _fingerprints(scores: "Scores", urls: pa.Array, hosts: pa.Array, key: bytes) -> list[pa.Array]:
+    """Return the `fingerprint` and `payload_id` columns. Only flagged requests cost anything."""
+    keyed = hashlib.blake2b(key=key, digest_size=8)
+
+    @cache
+    def hashes(path: bytes, host: str, part: str, name: str, kind: str, payload: bytes) -> bytes:
+        digest = keyed.copy()
+        # In request forgery the number is the payload: http://2130706433/ is the loopback address.
+        digest.update(payload if kind == "ssrf" else _fold_numbers(payload))
+        alone = digest.digest()
+        digest.update(repr((host, _fold_numbers(path), part, name)).encode())
+        return digest.digest() + alone
+
     flagged = pa.array(scores.malicious)
-    evidence, payloads = scores.evidence.filter(flagged), scores.payload.filter(flagged)
-    # In request forgery the number is the payload: http://2130706433/ is the loopback address.
-    is_forgery = pc.equal(scores.kind.filter(flagged), "ssrf")
-    payloads = pc.if_else(is_forgery, payloads, fold_digits(payloads))
-    paths = pc.replace_substring_regex(urls.filter(flagged), r"(?s)[?#].*", "")
-    places = [hosts.filter(flagged), fold_digits(paths), evidence.field(0), evidence.field(1)]
-    placed = pc.binary_join_element_wise(
-        *(text.cast(pa.binary()) for text in places), payloads, b"\n", null_handling="replace"
+    evidence = scores.evidence
+    columns = (
+        urls,
+        hosts,
+        evidence.field("part"),
+        evidence.field("name"),
+        scores.kind,
+        scores.payload,
     )
-    blank = pa.nulls(len(urls), pa.uint64())
-    return [pc.replace_with_mask(blank, flagged, _keyed_hashes(t, key)) for t in (placed, payloads)]
-
-
-def _keyed_hashes(texts: pa.Array, key: bytes) -> pa.Array:
-    distinct = texts.dictionary_encode()
+    rows = zip(*(column.filter(flagged).to_pylist() for column in columns), strict=True)
     digests = b"".join(
-        hashlib.blake2b(text, key=key, digest_size=8).digest()
-        for text in distinct.dictionary.to_pylist()
+        hashes(url.partition(b"?")[0].partition(b"#")[0], *rest) for url, *rest in rows
     )
-    return pa.array(np.frombuffer(digests, "<u8")).take(distinct.indices)
+    both = np.zeros((len(urls), 2), np.uint64)
+    both[scores.malicious] = np.frombuffer(digests, "<u8").reshape(-1, 2)
+    return [pa.array(column, mask=~scores.malicious) for column in both.T]
+
+
+def _fold_numbers(text: bytes) -> bytes:
+    """Make texts that differ only in their numbers equal. IPv4 addresses stay distinct."""
+    return b"0".join(piece or b"" for piece in _ADDRESS_OR_NUMBER.split(text))

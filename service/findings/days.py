@@ -11,13 +11,15 @@ from urlsift.featurizer.texts import Integers
 
 NO_DAY = -(2**31)  # the day number of a request without a time
 EPOCH = date(1970, 1, 1)
+_LAST_SECOND = 253_402_000_000  # late in 9999, past which Python has no dates
 _OFFSET_STEP_SECONDS = 15 * 60  # every zone's offset, and every change of it, is a multiple
 
 
 def day_numbers(times: pa.Array, zone: ZoneInfo | str) -> Integers:
     """Return the days since 1970 in `zone`, or `NO_DAY`."""
     zone = ZoneInfo(str(zone))
-    steps = times.cast(pa.int64()).fill_null(0).to_numpy() // (1000 * _OFFSET_STEP_SECONDS)
+    seconds = times.cast(pa.int64()).fill_null(0).to_numpy() // 1000
+    steps = seconds.clip(0, _LAST_SECOND) // _OFFSET_STEP_SECONDS
     distinct = pa.array(steps).dictionary_encode()
     days = [
         (datetime.fromtimestamp(step * _OFFSET_STEP_SECONDS, zone).date() - EPOCH).days

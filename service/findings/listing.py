@@ -53,6 +53,7 @@ class Listing:
         scores = groups.max(np.where(telling, sightings["score"], 0.0))
         novelties = groups.max(np.where(telling, sightings["novelty"], 0.0))
         self.table = self._summed_up(scores, novelties)
+        self._made: dict[int, Finding] = {}
         ties = sightings["url_id"][groups.first]
         self._orders: dict[str, Integers] = {
             "priority": self._by_priority(urgency[groups.first], scores, ties),
@@ -76,7 +77,10 @@ class Listing:
         return order.compress(np.logical_and.reduce(tests)[order])
 
     def findings(self, numbers: Integers) -> list[Finding]:
-        return [self._finished(row) for row in self.table.take(numbers).to_pylist()]
+        if missing := [number for number in numbers.tolist() if number not in self._made]:
+            rows = self.table.take(missing).to_pylist()
+            self._made.update(zip(missing, map(self._finished, rows), strict=True))
+        return [self._made[number].copy() for number in numbers.tolist()]
 
     def rows_of(self, number: int) -> Integers:
         """Return the sightings of one finding, the most urgent first."""

@@ -134,7 +134,8 @@ class Sightings:
 
     def merged(self) -> Self:
         """Return one row for each key, in order of key."""
-        same = Groups(self["key"], -self["score"], self["tiebreak"])
+        turned_away = np.isin(self.table["status"].fill_null(0).to_numpy() // 100, (3, 4))
+        same = Groups(self["key"], -self["score"], turned_away, self["tiebreak"])
         return type(self)(self.table.take(same.first)).replace(
             count=same.sum(self["count"]),
             fingerprint_sum=same.sum(self["fingerprint_sum"]),

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.service.output.requests import as_lines
+from urlsift.service.output.rows import Column, join_lines
 from urlsift.service.output.text import printable
 
 SCORES_HEADER = b"SCORE  NOVELTY  KIND       URL\n"
@@ -15,9 +15,13 @@ def encode_scores(scored: pa.RecordBatch) -> memoryview:
     urls = scored["url"]
     odd = pc.match_substring_regex(urls, "[^ -~]")
     shown = pa.array([printable(url) for url in urls.filter(odd).to_pylist()], pa.binary())
-    kinds = pc.utf8_rpad(scored["kind"].fill_null("-"), 9).cast(pa.binary())
-    pieces = [_three_places(scored["score"]), b"  ", _three_places(scored["novelty"]), b"    "]
-    return as_lines([*pieces, kinds, b"  ", pc.replace_with_mask(urls, odd, shown)], len(scored))
+    columns = [
+        Column(b"", _three_places(scored["score"])),
+        Column(b"  ", _three_places(scored["novelty"])),
+        Column(b"    ", pc.utf8_rpad(scored["kind"].fill_null("-"), len("traversal"))),
+        Column(b"  ", pc.replace_with_mask(urls, odd, shown)),
+    ]
+    return join_lines(columns)
 
 
 def _three_places(fractions: pa.Array) -> pa.Array:

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 import numpy as np
 import pyarrow as pa
 
-from urlsift.featurizer.secrets import mask_secrets
+from urlsift.featurizer.secrets import MASK
 from urlsift.models.evidence import EVIDENCE_TYPE
 from urlsift.service.findings import Baseline, DayQueue, Memory, Query, Review, Verdict
 from urlsift.service.records import REQUEST_SCHEMA
@@ -47,7 +47,7 @@ class MarkDetector:
         for part, name, text in [*fields, ("user_agent", b"", user_agent or b"")]:
             for mark, kind in self.marks.items():
                 if mark in text:
-                    shown = mask_secrets([b"/?%s=%s" % (name, text)])[0].as_py().partition(b"=")[2]
+                    shown = MASK if name == b"password" else text
                     place = name.decode(errors="replace") or None
                     return kind, (part, place, shown.decode(errors="replace")[:200]), text
         return None

@@ -46,8 +46,8 @@ def test_score_prints_every_request_in_order_with_what_the_log_says(log, model):
     result = run_cli("score", log, "--model", model, "--format", "jsonl")
     rows = json_lines(result)
     assert [row["url"] for row in rows[:400]] == [f"/item?id={n}" for n in range(400)]
-    expected = {"kind": "sqli", "client": "192.0.2.66", "time": "2026-03-10T12:00:00Z"}
-    assert rows[400].items() >= (expected | {"status": 500, "bytes": 5000}).items()
+    told = [rows[400][name] for name in ("malicious", "client", "time", "status", "bytes")]
+    assert told == [True, "192.0.2.66", "2026-03-10T12:00:00Z", 500, 5000]
     assert "Skipped 1 line" in result.stderr
     assert SECRET not in result.stdout
 

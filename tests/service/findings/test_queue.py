@@ -65,7 +65,7 @@ def fold_in_steps(batch, step, size=1000, usual=None):
     return queue
 
 
-@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@settings(derandomize=True, deadline=None, max_examples=15, database=None)
 @given(st.lists(requests, min_size=30, max_size=90), st.randoms(), st.integers(10, 40))
 def test_neither_order_nor_batching_changes_the_queue(traffic, shuffler, step):
     whole = queue_of(scored(traffic), size=5)

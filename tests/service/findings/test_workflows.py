@@ -55,7 +55,16 @@ def test_known_noise_takes_no_slot_the_next_day(starter):
     ],
 )
 def test_an_attack_is_found_and_named_without_the_secret(starter, url, parameter):
-    batch = scored([request(url, referer="/?token=demoSecret91")], starter)
+    batch = scored(
+        [
+            request(
+                url,
+                referer="/?token=demoSecret91",
+                user_agent="App/1 (http://example.com/?token=demoSecret91)",
+            )
+        ],
+        starter,
+    )
     snapshot = queue_of(batch).snapshot()
     (finding,) = suspicious(Review(snapshot))
     assert finding["evidence"]["name"] == parameter
