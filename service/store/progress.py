@@ -5,7 +5,8 @@ The hash `stream:state` holds:
     recorded, folded  requests ever appended, and ever committed by the worker
     bytes             the size of the entries that are waiting
     oldest            the id of the first of them
-    claimed           the id up to which the worker has begun to archive
+    claimed           the id up to which the worker has begun to fold
+    folded_from       how far back in time it has come, if those entries span many days
     revision          changes with each of the worker's commits
     error             why its last attempt failed
 """

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from functools import lru_cache, partial
 
+import numpy as np
 import pyarrow as pa
 import redis
 
+from urlsift.featurizer.texts import Integers
 from urlsift.models import Detector
 from urlsift.service.archive import Archive
 from urlsift.service.archive.parts import Part
@@ -30,13 +32,14 @@ from urlsift.service.store.keys import Keys
 from urlsift.service.store.lease import Lease, Transaction
 from urlsift.service.store.models import ModelRegistry
 from urlsift.service.store.reviews import Reviews
-from urlsift.service.store.stream import Entry, claim_entries, drop_entries
+from urlsift.service.store.stream import Entry, claim_entries, drop_entries, note_folded_from
 from urlsift.service.webhook import Webhook
 from urlsift.service.worker.hits import count_hits
 
 logger = logging.getLogger(__name__)
 
 FOLD_BYTES = 64 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
+DAYS_PER_COMMIT = 64  # a few seconds of work, so that a back-fill shows and keeps its progress
 RESCORE_SECONDS = DAY_SECONDS  # days whose traffic arrived this recently follow a new model
 SEVERAL_MODELS = ""
 
@@ -61,27 +64,30 @@ class Folder:
         """Move the stream's oldest entries into their days, and return how many requests that was.
 
         The archive is written first, and the entries leave the stream in the commit that counts
-        them. If that commit never comes, the next attempt writes the same files again.
+        them. If that commit never comes, the next attempt writes the same files again. Entries
+        that span many days, as old logs do, take several calls, the newest days first.
         """
         transaction = self._begin()
-        entries = claim_entries(self._client, self._keys, transaction, max_bytes=FOLD_BYTES)
-        if not entries:
+        claim = claim_entries(self._client, self._keys, transaction, max_bytes=FOLD_BYTES)
+        if not claim.entries:
             return 0
-        scored = _decode(entries)
-        baseline = self._load_baseline()
-        baseline.learn(scored)
-        first_days: dict[str, date] = {}
-        for day, requests in sorted(self._by_day(scored).items()):
-            self._archive_day(day, requests, entries)
-            for fingerprint in self._fold_day(transaction, day, requests, baseline).fingerprints():
-                first_days.setdefault(fingerprint, day)
-        self._days.save_seen(transaction, first_days)
-        if baseline.changed:
-            self._days.save_baseline(transaction, baseline.to_bytes())
-        self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
-        drop_entries(self._keys, transaction, entries, rows=len(scored))
+        scored = _decode(claim.entries)
+        waiting = scored
+        if claim.folded_from is not None:
+            waiting = scored.filter(_milliseconds(scored) < claim.folded_from)
+        days = self._by_day(waiting)
+        newest = dict(sorted(days.items())[-DAYS_PER_COMMIT:])
+        if len(newest) < len(days):
+            folded_from = int(_milliseconds(newest[min(newest)]).min())
+            note_folded_from(self._keys, transaction, folded_from)
+        else:
+            for day, requests in self._by_day(scored).items():
+                self._archive_day(day, requests, claim.entries)
+            self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
+            drop_entries(self._keys, transaction, claim.entries, rows=len(scored))
+        self._fold_days(transaction, newest, scored)
         transaction.commit()
-        return len(scored)
+        return sum(map(len, newest.values()))
 
     def outdated_days(self, version: str) -> list[date]:
         """Return the current days that hold scores of another model, oldest first."""
@@ -126,6 +132,19 @@ class Folder:
         if requests is not None:
             self._archive.write(Part(day, fresh[0].id, last), [pa.Table.from_batches([requests])])
 
+    def _fold_days(
+        self, transaction: Transaction, days: dict[date, pa.RecordBatch], claimed: pa.RecordBatch
+    ) -> None:
+        baseline = self._load_baseline()
+        baseline.learn(claimed)
+        first_days: dict[str, date] = {}
+        for day, requests in days.items():
+            for fingerprint in self._fold_day(transaction, day, requests, baseline).fingerprints():
+                first_days.setdefault(fingerprint, day)
+        self._days.save_seen(transaction, first_days)
+        if baseline.changed:
+            self._days.save_baseline(transaction, baseline.to_bytes())
+
     def _fold_day(
         self, transaction: Transaction, day: date, requests: pa.RecordBatch, baseline: Baseline
     ) -> Snapshot:
@@ -169,6 +188,10 @@ class Folder:
 
 def _decode(entries: list[Entry]) -> pa.RecordBatch:
     return pa.concat_batches([entry.decode() for entry in entries])
+
+
+def _milliseconds(requests: pa.RecordBatch) -> Integers:
+    return np.asarray(requests["time"].cast(pa.int64()))
 
 
 def _open_findings(review: Review) -> Iterator[Finding]:

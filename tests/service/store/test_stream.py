@@ -20,7 +20,7 @@ def begin(redis_client, keys):
 
 @pytest.fixture
 def claim(redis_client, keys, begin):
-    return lambda max_bytes=2**30: claim_entries(redis_client, keys, begin(), max_bytes=max_bytes)
+    return lambda size=2**30: claim_entries(redis_client, keys, begin(), max_bytes=size).entries
 
 
 def urls_of(entries):
@@ -114,10 +114,10 @@ def test_a_full_stream_refuses_until_it_is_folded(settings, redis_client, keys, 
 def test_a_claim_stays_the_same_until_it_is_folded(settings, claim):
     for number in range(30):
         record(settings, harmless(f"/{number}"))
-    first = claim(max_bytes=30_000)
+    first = claim(size=30_000)
     record(settings, harmless("/later"))
     assert 4 < len(first) < 30
-    assert claim(max_bytes=1) == claim() == first
+    assert claim(size=1) == claim() == first
 
 
 def test_an_entry_of_a_newer_format_is_refused_and_kept(settings, claim, monkeypatch):

@@ -84,6 +84,23 @@ def test_a_worker_that_dies_before_its_commit_counts_nothing_twice(
     assert requests_by_day(reviews) == {DAY: 2, NEXT_DAY: 1}
 
 
+def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
+    settings, redis_client, keys, new_folder, reviews, monkeypatch
+):
+    monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 2)
+    times = [NOON + timedelta(hours=hours) for hours in range(-12, 108, 12)]
+    record(settings, *(harmless(f"/{n}", time=time) for n, time in enumerate(times)))
+    days = sorted({time.date() for time in times})
+    assert new_folder().fold() == 4
+    assert requests_by_day(reviews) == dict.fromkeys(days[3:], 2)
+    assert read_progress_blocking(redis_client, keys).lag_requests == 10
+
+    record(settings, harmless("/later", time=times[-1]))
+    assert [new_folder().fold() for _ in range(4)] == [4, 2, 1, 0]
+    assert list(requests_by_day(reviews).values()) == [2, 2, 2, 2, 3]
+    assert archived_urls(settings) == [*(f"/{n}" for n in range(10)), "/later"]
+
+
 def test_a_stalled_worker_that_wakes_up_changes_nothing(settings, new_folder, reviews, monkeypatch):
     record(settings, harmless("/a"))
     stalled = new_folder()
