@@ -38,6 +38,7 @@ HEX_VALUE = digit_values(b"0123456789abcdef", b"0123456789ABCDEF")
 LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 
 HASH_SEED = np.uint64(0xCBF29CE484222325)
+_ROLL_MULTIPLIER = np.uint64(257)
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -48,11 +49,17 @@ def mix(state: np.uint64, item: int | np.integer) -> np.uint64:
 
 
 @inline
+def roll(state: np.uint64, byte: int | np.integer) -> np.uint64:
+    """Return `state` extended by one byte, faster than `mix`. End a run of these with a `mix`."""
+    return state * _ROLL_MULTIPLIER + np.uint64(byte)
+
+
+@inline
 def hash_span(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint64:
     """Return the hash `state` extended by the bytes of a span."""
     for at in range(start, end):
-        state = mix(state, text[at])
-    return state
+        state = roll(state, text[at])
+    return mix(state, 0)
 
 
 @inline
@@ -61,11 +68,11 @@ def hash_outline(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint
     in_number = False
     for at in range(start, end):
         if not IS_DIGIT[text[at]]:
-            state = mix(state, text[at])
+            state = roll(state, text[at])
         elif not in_number:
-            state = mix(state, ZERO)
+            state = roll(state, ZERO)
         in_number = IS_DIGIT[text[at]]
-    return state
+    return mix(state, 0)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from urlsift.featurizer.alphabet import PLUS, PLUS_OR_SPACE
 from urlsift.featurizer.escapes import unescape
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.featurizer.wrappers import is_json, next_base64, next_json_string
 
@@ -25,7 +25,7 @@ def decoding_space(longest: int) -> tuple[Bytes, Integers]:
     return np.empty(4 * longest + 8, np.uint8), np.empty((2 * longest + 2, 3), np.int64)
 
 
-@kernel
+@lean_kernel
 def decode(data: Bytes, start: int, end: int, text: Bytes, pieces: Integers) -> int:
     """Decode one field into `text`, list the spans of its pieces, and return how many there are.
 

@@ -20,10 +20,10 @@ from urlsift.featurizer.alphabet import (
     ZERO,
     byte_set,
 )
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, lean_kernel
 from urlsift.featurizer.texts import Bytes
 
-_U, _X = b"ux"
+_U, _X, _OPEN_BRACE, _CLOSE_BRACE = b"ux{}"
 _LAST_CODE_POINT = 0x10FFFF
 _RAW_BYTE = 1 << 24  # marks a code that is written as one byte, not as UTF-8
 
@@ -49,7 +49,7 @@ _WORTH_DISGUISING = byte_set("\"'./<>\\")
 _MAY_ESCAPE = byte_set(b"%&\\0\xc0\xc1\xca\xe0\xe2\xef\xf0\xf8\xfc")
 
 
-@kernel
+@lean_kernel
 def unescape(text: Bytes, start: int, end: int) -> int:
     """Undo one layer of escapes in place and return the new end, which is `end` if none stood."""
     read = write = start
@@ -98,26 +98,30 @@ def _read_numbered(text: Bytes, at: int, end: int, prefix: int) -> tuple[int, in
     return 0, 0
 
 
-@kernel
+@lean_kernel
 def _read_backslash(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Read JavaScript's `\\x3c`, `\\u003c`, `\\u{3c}` or `\\074`."""
     letter = LOWER[text[at + 1]]
     if letter == _X:
         return _read_numbered(text, at, end, 2)
-    if letter == _U and at + 6 <= end:
-        code, digits = _read_number(text, at + 2, at + 6, 16)
-        if digits == 4:
-            return code, 6
-    return 0, 0
+    if letter != _U:
+        code, digits = _read_number(text, at + 1, min(at + 4, end), 8)
+        return (code, 4) if digits == 3 and code < 0x80 else (0, 0)
+    if at + 2 < end and text[at + 2] == _OPEN_BRACE:
+        code, digits = _read_number(text, at + 3, end, 16)
+        is_closed = digits > 0 and at + 3 + digits < end and text[at + 3 + digits] == _CLOSE_BRACE
+        return (code, digits + 4) if is_closed else (0, 0)
+    return _read_numbered(text, at, end, 1)
 
 
-@kernel
+@lean_kernel
 def _read_path_hex(text: Bytes, at: int, end: int) -> tuple[int, int]:
     """Read `0x2e`, `0x2f` or `0x5c`, which traversal fuzzers write for a dot or a slash."""
     code, digits = _read_number(text, at + 2, min(at + 4, end), 16)
     return (code, 4) if digits == 2 and code in (DOT, SLASH, BACKSLASH) else (0, 0)
 
 
-@kernel
+@lean_kernel
 def _read_entity(text: Bytes, at: int, end: int) -> tuple[int, int]:
     if text[at + 1] == HASH:
         is_hex = at + 2 < end and LOWER[text[at + 2]] == _X
@@ -136,7 +140,7 @@ def _read_entity(text: Bytes, at: int, end: int) -> tuple[int, int]:
     return 0, 0
 
 
-@kernel
+@lean_kernel
 def _read_disguised_utf8(text: Bytes, at: int, end: int) -> tuple[int, int]:
     """Read an overlong form or a look-alike of an ASCII character, as lax decoders do."""
     lead = int(text[at])
@@ -158,7 +162,7 @@ def _fold_lookalike(code: int) -> int:
     return code
 
 
-@kernel
+@lean_kernel
 def _read_number(text: Bytes, start: int, end: int, base: int) -> tuple[int, int]:
     number, at = 0, start
     while at < end and 0 <= HEX_VALUE[text[at]] < base:
@@ -166,7 +170,7 @@ def _read_number(text: Bytes, start: int, end: int, base: int) -> tuple[int, int
     return number, at - start
 
 
-@kernel
+@lean_kernel
 def _write_utf8(text: Bytes, at: int, code: int) -> int:
     if code < 0x80:
         text[at] = code

@@ -28,8 +28,8 @@ from urlsift.featurizer.fields import (
     longest_field,
 )
 from urlsift.featurizer.hash_index import Hashes
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes
+from urlsift.featurizer.jit import inline, kernel, lean_kernel
+from urlsift.featurizer.texts import Bytes, Integers
 
 # Columns of a table of events. A context is one aspect of an owner: the site, a path or a key.
 FIELD, ASPECT, OWNER, CONTEXT, ITEM = range(5)
@@ -50,18 +50,30 @@ _RUN_OF = np.array(
 )
 _SYMBOL_OF = np.minimum(np.arange(256), NON_ASCII)
 _SYMBOL_OF[PLUS_OR_SPACE] = SPACE
+_MOST_SYMBOLS = len(np.unique(_SYMBOL_OF[_RUN_OF == _OTHER]))
 _SITE = np.uint64(1)
 _EXACT_LENGTHS = 12  # longer values are measured in steps of a fifth
 
 
-@kernel
 def url_events(data: Bytes, fields: Fields) -> Hashes:
     """Return the events of split URLs, in the order of their fields."""
+    events = np.empty((_most_events(fields), 5), np.uint64)
+    text, symbol_seen_in = np.empty(longest_field(fields), np.uint8), np.full(NON_ASCII + 1, -1)
+    return events[: _list_events(data, fields, text, symbol_seen_in, events)]
+
+
+@lean_kernel
+def _most_events(fields: Fields) -> int:
     room = 0
     for field in range(len(fields)):
-        room += 4 + min(fields[field, END] - fields[field, START], NON_ASCII + 1)
-    events = np.empty((room, 5), np.uint64)
-    text, symbol_seen_in = np.empty(longest_field(fields), np.uint8), np.full(NON_ASCII + 1, -1)
+        room += 4 + min(fields[field, END] - fields[field, START], _MOST_SYMBOLS)
+    return room
+
+
+@lean_kernel
+def _list_events(
+    data: Bytes, fields: Fields, text: Bytes, symbol_seen_in: Integers, events: Hashes
+) -> int:
     count, key_set, path = 0, 0, HASH_SEED
     for field in range(len(fields)):
         start, end = np.int64(fields[field, START]), np.int64(fields[field, END])
@@ -75,7 +87,8 @@ def url_events(data: Bytes, fields: Fields) -> Hashes:
             count = _put(events, count, field, OF_KEY, path, key)
             length = unescape(text, 0, copy_field(data, start, end, text))
             makeup = run = 0
-            for byte in text[:length]:
+            for at in range(length):
+                byte = text[at]
                 if _RUN_OF[byte] != run and makeup < 4 ** (_RUNS_IN_MAKEUP - 1):
                     makeup = makeup * 4 + _RUN_OF[byte]
                 run, symbol = _RUN_OF[byte], _SYMBOL_OF[byte]
@@ -85,7 +98,7 @@ def url_events(data: Bytes, fields: Fields) -> Hashes:
             count = _put(events, count, field, OF_MAKEUP, key, makeup)
             count = _put(events, count, field, OF_LENGTH, key, _length_step(length))
             count = _put(events, count, field, OF_VALUE, key, hash_span(key, text, 0, length))
-    return events[:count]
+    return count
 
 
 @inline

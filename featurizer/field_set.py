@@ -19,6 +19,7 @@ from urlsift.featurizer.fields import (
     split_urls,
     whole_texts,
 )
+from urlsift.featurizer.jit import kernel
 from urlsift.featurizer.texts import (
     Bytes,
     Floats,
@@ -85,10 +86,20 @@ class FieldSet:
         starts, ends = (self.table[:, column].astype(np.int64) for column in (start, end))
         return from_buffers(*gather(self.data, starts, ends))
 
-    def first_of_each_row(self) -> NDArray[np.intp]:
+    def first_of_each_row(self) -> Integers:
         """Return the index of each request's first field."""
-        return np.flatnonzero(np.diff(self.rows, prepend=-1))
+        return _highest_of_each_row(self.table, np.zeros(len(self)))
 
-    def highest_of_each_row(self, values: Floats) -> NDArray[np.intp]:
+    def highest_of_each_row(self, values: Floats) -> Integers:
         """Return the index of each request's field with the highest value, the first if tied."""
-        return np.lexsort((-values, self.rows))[self.first_of_each_row()]
+        return _highest_of_each_row(self.table, values)
+
+
+@kernel
+def _highest_of_each_row(fields: Fields, values: Floats) -> Integers:
+    highest = np.full(fields[-1, ROW] + 1 if len(fields) else 0, -1)
+    for field in range(len(fields)):
+        row = fields[field, ROW]
+        if highest[row] < 0 or values[field] > values[highest[row]]:
+            highest[row] = field
+    return highest

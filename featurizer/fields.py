@@ -25,7 +25,7 @@ from urlsift.featurizer.alphabet import (
     constant,
     starts_with,
 )
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.texts import Bytes, Integers
 
 Fields: TypeAlias = NDArray[np.int32]
@@ -45,13 +45,22 @@ _LT, _GT, _QUOT = constant(b"&lt;"), constant(b"&gt;"), constant(b"&quot;")
 _X = ord("x")
 
 
-@kernel
 def split_urls(offsets: Integers, data: Bytes) -> Fields:
     """Return the fields of absolute URLs or request targets."""
+    fields = np.empty((_most_fields(offsets, data), 6), np.int32)
+    return fields[: _split(offsets, data, fields)]
+
+
+@lean_kernel
+def _most_fields(offsets: Integers, data: Bytes) -> int:
     separators = 0
-    for byte in data[offsets[0] : offsets[-1]]:
-        separators += (byte == AMPERSAND) | (byte == HASH) | (byte == QUESTION)
-    fields = np.empty((len(offsets) - 1 + 2 * separators, 6), np.int32)
+    for at in range(np.uint64(offsets[0]), np.uint64(offsets[-1])):
+        separators += (data[at] == AMPERSAND) | (data[at] == HASH) | (data[at] == QUESTION)
+    return int(len(offsets) - 1 + 2 * separators)
+
+
+@lean_kernel
+def _split(offsets: Integers, data: Bytes, fields: Fields) -> int:
     count = 0
     for row in range(len(offsets) - 1):
         end = offsets[row + 1]
@@ -69,7 +78,7 @@ def split_urls(offsets: Integers, data: Bytes) -> Fields:
             _put(fields, count, row, KEY, start, name_end, start, key_end)
             _put(fields, count + 1, row, part, start, name_end, min(name_end + 1, at), at)
             count += 2
-    return fields[:count]
+    return count
 
 
 def whole_texts(offsets: Integers, part: int | Integers) -> Fields:
@@ -82,7 +91,7 @@ def whole_texts(offsets: Integers, part: int | Integers) -> Fields:
     return fields
 
 
-@kernel
+@lean_kernel
 def longest_field(fields: Fields) -> int:
     """Return the length of the longest field."""
     longest = 0
@@ -104,7 +113,7 @@ def gather(data: Bytes, starts: Integers, ends: Integers) -> tuple[Integers, Byt
     return offsets, copied
 
 
-@kernel
+@lean_kernel
 def path_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """Return the span of the URL's path. A scheme and host that look tampered with stay in it."""
     at = start
@@ -118,27 +127,27 @@ def path_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
         if is_web and (at == end or data[at] == SLASH or _ENDS_PATH[data[at]]):
             start = at
     at = start
-    while at < end and not (_ENDS_PATH[data[at]] and _separates(data, at, end)):
+    while at < end and not (_ENDS_PATH[data[at]] and _separates(data, start, at, end)):
         at += 1
     return start, at
 
 
-@kernel
+@lean_kernel
 def parameter_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """Return where the name of the parameter at `start` ends, and where its value ends."""
     at, name_end = start, end
-    while at < end and not (_MAY_END_PARAMETER[data[at]] and _separates(data, at, end)):
+    while at < end and not (_MAY_END_PARAMETER[data[at]] and _separates(data, start, at, end)):
         if data[at] == EQUALS and name_end == end:
             name_end = at
         at += 1
     return min(name_end, at), at
 
 
-@kernel
-def _separates(data: Bytes, at: int, end: int) -> bool:
+@lean_kernel
+def _separates(data: Bytes, start: int, at: int, end: int) -> bool:
     """Tell a separator from the `&` or `#` of an HTML entity that was sent unescaped."""
     if data[at] == HASH:
-        return at == 0 or not _is_numeric_entity(data, at - 1, end)
+        return at == start or not _is_numeric_entity(data, at - 1, end)
     return not (
         _is_numeric_entity(data, at, end)
         or starts_with(data, at, end, _LT)

@@ -1,6 +1,7 @@
 """How the byte-level code is compiled, and where the result is kept."""
 
 import hashlib
+import inspect
 import os
 import tempfile
 from collections.abc import Callable
@@ -16,13 +17,12 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` with numba on first use, without the GIL, and cache the machine code."""
-    users_choice = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / f"kernels-{source_digest()}")
-    try:
-        compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy")
-    finally:
-        numba.config.CACHE_DIR = users_choice
-    return cast(Callable[P, R], compiled)
+    return _compiled(function, allocates=True)
+
+
+def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a `kernel` that creates no array. It skips reference counts, which are atomic."""
+    return _compiled(function, allocates=False)
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
@@ -45,10 +45,22 @@ def cache_folder() -> Path:
 
 
 @cache
-def source_digest() -> str:
-    """Return a digest of the featurizer's source.
+def source_digest(folder: Path) -> str:
+    """Return a digest of the source and data files in `folder` and in the featurizer."""
+    digest = hashlib.sha256()
+    for path in sorted({*folder.rglob("*"), *Path(__file__).parent.rglob("*")}):
+        if path.suffix in {".py", ".toml", ".txt"}:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
 
-    numba notices a change to a kernel's own file, but not to the kernels that it calls.
-    """
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+def _compiled(function: Callable[P, R], allocates: bool) -> Callable[P, R]:
+    # numba notices a change to a kernel's own file, but not to the kernels that it calls.
+    digest = source_digest(Path(inspect.getfile(function)).parent)
+    users_choice = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / digest)
+    try:
+        compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=allocates)
+    finally:
+        numba.config.CACHE_DIR = users_choice
+    return cast(Callable[P, R], compiled)

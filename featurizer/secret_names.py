@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from urlsift.featurizer.alphabet import IS_LETTER, LOWER, PLUS_OR_SPACE, SPACE, byte_set
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, lean_kernel
 from urlsift.featurizer.texts import Bytes
 
 PASSWORD = 1  # a secret that a person chose, and that may be short
@@ -120,7 +120,7 @@ _SYMBOLS, _MOVES, _MEANINGS = _build_automaton()
 _GAP = _SYMBOLS[SPACE]
 
 
-@kernel
+@lean_kernel
 def meaning_of_name(text: Bytes, start: int, end: int) -> int:
     """Return the flags, such as `SECRET`, of all the phrases in a decoded name."""
     # Capitals may start words (`newPass`) or mean nothing (`PassWord`), so follow both readings.

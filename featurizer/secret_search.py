@@ -17,7 +17,7 @@ from urlsift.featurizer.alphabet import (
 )
 from urlsift.featurizer.decoding import MAX_LAYERS, copy_field
 from urlsift.featurizer.escapes import unescape
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, lean_kernel
 from urlsift.featurizer.secret_names import PASSWORD, SECRET, SECRET_IF_RANDOM, meaning_of_name
 from urlsift.featurizer.secret_shapes import (
     ALPHANUMERIC,
@@ -69,7 +69,7 @@ def holds_secret(data: Bytes, start: int, end: int, text: Bytes) -> bool:
     return (traits != 0 or end - start >= SHORTEST_CARD) and _search(data, start, end, text, traits)
 
 
-@kernel
+@lean_kernel
 def is_secret_parameter(data: Bytes, start: int, name_end: int, end: int, text: Bytes) -> bool:
     """Tell whether the name of the parameter `name=value` makes its value a secret."""
     meaning = meaning_of_name(text, 0, _decode(data, start, name_end, text))
@@ -80,7 +80,7 @@ def is_secret_parameter(data: Bytes, start: int, name_end: int, end: int, text: 
     return False
 
 
-@kernel
+@lean_kernel
 def is_secret_segment(text: Bytes, start: int, slash: int, end: int) -> bool:
     """Tell whether the path segment after `slash` is a token that the ones before announce."""
     first = stop = slash + 1
@@ -103,7 +103,7 @@ def is_secret_segment(text: Bytes, start: int, slash: int, end: int) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _search(data: Bytes, start: int, end: int, text: Bytes, traits: int) -> bool:
     end = copy_field(data, start, end, text)
     for _ in range(MAX_LAYERS):
@@ -157,7 +157,7 @@ def _keep_base64_texts(text: Bytes, end: int) -> int:
     return free - end
 
 
-@kernel
+@lean_kernel
 def _shows_secret(text: Bytes, end: int) -> bool:
     at = 0
     while at < end:
@@ -182,7 +182,7 @@ def _marks_secret(text: Bytes, mark: int, end: int) -> bool:
     return _joins_secret_pair(text, mark, end)
 
 
-@kernel
+@lean_kernel
 def _joins_secret_pair(text: Bytes, mark: int, end: int) -> bool:
     """Match `name=value`, `name:value`, `"name": value`, `<name>value` and PHP's `"name";s:`."""
     name_end, name_quotes = _skip_gap(text, mark - 1, -1, end)
@@ -231,7 +231,7 @@ def _is_no_value(text: Bytes, at: int, end: int, quotes: int) -> bool:
     )
 
 
-@kernel
+@lean_kernel
 def _is_word(text: Bytes, at: int, end: int, word: Bytes) -> bool:
     stop = at + len(word)
     return starts_with(text, at, end, word) and not (stop < end and IS_ALPHANUMERIC[text[stop]])
@@ -248,7 +248,7 @@ def _is_heading(text: Bytes, colon: int, value: int) -> bool:
     return bool(value > colon + 1 and _IS_BLANK[text[value - 1]])
 
 
-@kernel
+@lean_kernel
 def _is_credential(text: Bytes, at: int, end: int) -> bool:
     """Tell a value such as `a1b2c3d4` from a word, a number, a relative path or `SUMMER25`."""
     length, digits, changes = measure_token(text, at, end)

@@ -19,7 +19,7 @@ from urlsift.featurizer.alphabet import (
     ZERO,
     byte_set,
 )
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, lean_kernel
 from urlsift.featurizer.texts import Bytes
 
 ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
@@ -83,7 +83,7 @@ def starts_secret(text: Bytes, start: int, at: int, stop: int, end: int) -> bool
     return stop < end and text[stop] == COLON and _is_bot_key(text, stop, end)
 
 
-@kernel
+@lean_kernel
 def measure_token(text: Bytes, at: int, end: int) -> tuple[int, int, int]:
     """Return the length of the token at `at`, its digits, and how often its class changes."""
     stop, digits, changes, previous = at, 0, -1, 0
@@ -96,7 +96,7 @@ def measure_token(text: Bytes, at: int, end: int) -> tuple[int, int, int]:
     return stop - at, digits, changes
 
 
-@kernel
+@lean_kernel
 def looks_random(text: Bytes, at: int, end: int) -> bool:
     """Tell whether a long token that is neither words nor a number starts at `at`."""
     length, digits, changes = measure_token(text, at, end)
@@ -104,7 +104,7 @@ def looks_random(text: Bytes, at: int, end: int) -> bool:
     return length >= _SHORTEST_KEY and changes >= needed
 
 
-@kernel
+@lean_kernel
 def is_dot_of_jwt(text: Bytes, start: int, dot: int, end: int) -> bool:
     """Tell whether base64 of a JSON object stands before `dot`, and more of a token after it."""
     if min(dot - start, end - dot - 1) < _SHORTEST_JWT_PART:
@@ -117,7 +117,7 @@ def is_dot_of_jwt(text: Bytes, start: int, dot: int, end: int) -> bool:
     return found and measure_token(text, dot + 1, end)[0] >= _SHORTEST_JWT_PART
 
 
-@kernel
+@lean_kernel
 def password_span(text: Bytes, slash: int, end: int) -> tuple[int, int]:
     """Return the span of the password in `//user:password@`, or an empty one.
 
@@ -157,7 +157,7 @@ def _opens_object(text: Bytes, at: int) -> bool:
     return bool(text[at] == ord("e") and opens)
 
 
-@kernel
+@lean_kernel
 def _is_key(text: Bytes, at: int, end: int, candidates: int) -> bool:
     for prefix in range(len(_PREFIX_LENGTHS)):
         tail = at + _PREFIX_LENGTHS[prefix]
@@ -173,7 +173,7 @@ def _is_key(text: Bytes, at: int, end: int, candidates: int) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _is_bot_key(text: Bytes, colon: int, end: int) -> bool:
     """Match Telegram's `123456789:AA...`."""
     return bool(
@@ -184,7 +184,7 @@ def _is_bot_key(text: Bytes, colon: int, end: int) -> bool:
     )
 
 
-@kernel
+@lean_kernel
 def _is_card(text: Bytes, start: int, at: int, end: int) -> bool:
     if at - start >= 2 and text[at - 1] == DOT and IS_DIGIT[text[at - 2]]:
         return False  # a fraction, as cache busters send

@@ -21,7 +21,7 @@ from urlsift.featurizer.fields import (
     ROW,
     split_urls,
 )
-from urlsift.featurizer.jit import kernel
+from urlsift.featurizer.jit import kernel, lean_kernel
 from urlsift.featurizer.secret_search import holds_secret, is_secret_parameter, is_secret_segment
 from urlsift.featurizer.secret_shapes import password_span
 from urlsift.featurizer.texts import Bytes, Integers, Texts, as_binary, as_buffers, from_buffers
@@ -56,7 +56,7 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
     return from_buffers(bounds, masked).take(distinct.indices)
 
 
-@kernel
+@lean_kernel
 def _mark_secrets(
     offsets: Integers, data: Bytes, fields: Integers, text: Bytes, marks: Marks
 ) -> None:
@@ -71,7 +71,7 @@ def _mark_secrets(
             )
 
 
-@kernel
+@lean_kernel
 def _mark_path(data: Bytes, start: int, end: int, text: Bytes, marks: Marks) -> None:
     """Mark passwords before an `@`, secret segments, and secret `;name=value` parameters."""
     at = start
@@ -92,7 +92,7 @@ def _mark_path(data: Bytes, start: int, end: int, text: Bytes, marks: Marks) -> 
         at = stop + 1
 
 
-@kernel
+@lean_kernel
 def _mark_parameter(
     data: Bytes, start: int, name_end: int, end: int, text: Bytes, marks: Marks
 ) -> None:
@@ -108,7 +108,7 @@ def _mark_parameter(
         _mark(marks, value, end)
 
 
-@kernel
+@lean_kernel
 def _mark(marks: Marks, start: int, end: int) -> None:
     for at in range(start, end):
         marks[at] = True

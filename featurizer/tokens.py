@@ -6,11 +6,13 @@ recognise one that it has never seen. Numbers and random strings have no identit
 """
 
 from collections.abc import Iterable, Mapping
+from ipaddress import IPv4Network
 from typing import NamedTuple
 
 import numpy as np
 
 from urlsift.featurizer.alphabet import (
+    DOT,
     HASH_SEED,
     IS_DIGIT,
     IS_WORD,
@@ -21,10 +23,11 @@ from urlsift.featurizer.alphabet import (
     byte_set,
     constant,
     mix,
+    roll,
     starts_with,
 )
 from urlsift.featurizer.hash_index import Hashes, build_index, find
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.texts import Bytes, Integers, as_buffers
 
 # Columns of a table of tokens. SPACED is 1 after white space.
@@ -32,17 +35,27 @@ IDENTITY, SHAPE, SPACED, TOKEN_START = range(4)
 
 # A symbol's shape is a byte value. These follow, and then the classes of the lexicon.
 _BEGIN, _END, _NUMBER, _HEX_NUMBER, _LETTER, _WORD, _ON_WORD, _MIXED, _FOREIGN = range(256, 265)
+_X_WORD, _ADDRESS, _LOOPBACK, _LINK_LOCAL, _PRIVATE = range(265, 270)
 _FIRST_CLASS = 300
 _LONGEST_REPEAT = 3  # of one symbol; a longer run says nothing more, and could pad an attack
 
 _SYMBOL_SHAPE = np.arange(256)
-for _alike in (b"'\"", b"/\\", b";|&\n", bytes([*range(1, 9), *range(14, 32), 127])):
+for _alike in (b"'\"", b"/\\", b";|", bytes([*range(1, 9), *range(14, 32), 127])):
     _SYMBOL_SHAPE[list(_alike)] = _alike[0]
 
 _IS_BLANK = byte_set(b" \t\v\f+" + bytes([PLUS_OR_SPACE]))
 _EMPTY_COMMENT = constant(b"/**/")  # white space, in SQL
-_HEX_PREFIX, _HANDLER_PREFIX = constant(b"0x"), constant(b"on")
+_HEX_PREFIX, _HANDLER_PREFIX, _HEADER_PREFIX = constant(b"0x"), constant(b"on"), constant(b"x-")
 _DASH = ord("-")
+_INTERNAL_RANGES = tuple(
+    (int(network.network_address), network.prefixlen, name)
+    for name, ranges in (
+        (_LOOPBACK, "127.0.0.0/8 0.0.0.0/32"),
+        (_LINK_LOCAL, "169.254.0.0/16"),
+        (_PRIVATE, "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16"),
+    )
+    for network in map(IPv4Network, ranges.split())
+)
 
 
 class Lexicon(NamedTuple):
@@ -69,7 +82,7 @@ def token_space(longest: int) -> Hashes:
     return np.empty((longest + 2, 4), np.uint64)
 
 
-@kernel
+@lean_kernel
 def tokenize(text: Bytes, start: int, end: int, lexicon: Lexicon, tokens: Hashes) -> int:
     """Write a span's tokens, between marks for its beginning and end, and return their number."""
     places, classes = lexicon
@@ -86,8 +99,11 @@ def tokenize(text: Bytes, start: int, end: int, lexicon: Lexicon, tokens: Hashes
         if IS_WORD[byte]:
             stop, identity, shape = _read_word(text, at, end)
             place = find(places, identity)
-            if place:
-                shape = shape if shape == _NUMBER else _FIRST_CLASS + classes[place - 1]
+            if shape == _NUMBER and stop < end and text[stop] == DOT:
+                stop, network, shape = _read_address(text, at, stop, end)
+                identity = np.uint64(network)
+            elif place:
+                shape = _FIRST_CLASS + classes[place - 1]
             elif shape != _WORD and shape != _LETTER:
                 identity = np.uint64(shape)
         elif byte >= 0x80:
@@ -115,7 +131,7 @@ def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
             byte == _DASH and digits < at - start and at + 1 < end and IS_WORD[text[at + 1]]
         ):
             break
-        identity, digits, at = mix(identity, LOWER[byte]), digits + IS_DIGIT[byte], at + 1
+        identity, digits, at = roll(identity, LOWER[byte]), digits + IS_DIGIT[byte], at + 1
     length = at - start
     if digits == length:
         shape = _NUMBER
@@ -124,9 +140,32 @@ def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
         shape = _HEX_NUMBER if is_hex else _MIXED
     elif length > 4 and starts_with(text, start, at, _HANDLER_PREFIX):
         shape = _ON_WORD
+    elif starts_with(text, start, at, _HEADER_PREFIX):
+        shape = _X_WORD
     else:
         shape = _WORD if length > 1 else _LETTER
-    return at, identity, shape
+    return at, mix(identity, 0), shape
+
+
+@lean_kernel
+def _read_address(text: Bytes, start: int, number_end: int, end: int) -> tuple[int, int, int]:
+    """Read on from a number if it starts an IPv4 address, whose identity is its range."""
+    at, address, octet, dots = start, 0, 0, 0
+    while at < end and octet < 256:
+        if IS_DIGIT[text[at]]:
+            octet = octet * 10 + text[at] - ZERO
+        elif text[at] == DOT and dots < 3 and at + 1 < end and IS_DIGIT[text[at + 1]]:
+            address, octet, dots = (address + octet) << 8, 0, dots + 1
+        else:
+            break
+        at += 1
+    if dots < 3 or octet > 255:
+        return number_end, _NUMBER, _NUMBER
+    identity = _ADDRESS
+    for network, length, name in _INTERNAL_RANGES:
+        if ((address + octet) ^ network) >> (32 - length) == 0:
+            identity = name
+    return at, identity, _ADDRESS
 
 
 @kernel

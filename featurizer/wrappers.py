@@ -4,8 +4,15 @@ import string
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import BACKSLASH, PLUS_OR_SPACE, QUOTE, byte_set, digit_values
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.alphabet import (
+    BACKSLASH,
+    EQUALS,
+    PLUS_OR_SPACE,
+    QUOTE,
+    byte_set,
+    digit_values,
+)
+from urlsift.featurizer.jit import inline, lean_kernel
 from urlsift.featurizer.texts import Bytes
 
 SHORTEST_BASE64 = 8  # characters; shorter words decode to text too often by chance
@@ -24,7 +31,7 @@ _FIRST_BASE64_SYMBOL = len(_ALPHANUMERIC)
 _IS_PRINTABLE = byte_set(bytes(range(0x20, 0x7F)) + b"\t\r\n")
 
 
-@kernel
+@lean_kernel
 def is_json(text: Bytes, start: int, end: int) -> bool:
     """Tell whether a span is a JSON array or object with nothing but data between its strings."""
     if end - start < 2 or not _OPENS_JSON[text[start]]:
@@ -39,9 +46,9 @@ def is_json(text: Bytes, start: int, end: int) -> bool:
     return at == end and strings > 0
 
 
-@kernel
+@lean_kernel
 def next_json_string(text: Bytes, at: int, end: int) -> tuple[int, int, int]:
-    """Unquote the next string in place. Return its span, and where to go on (past `end` if none)."""
+    """Unquote the next string in place. Return its span, which may be empty, and what follows."""
     while at < end and text[at] != QUOTE:
         at += 1
     start = write = at = at + 1
@@ -52,7 +59,7 @@ def next_json_string(text: Bytes, at: int, end: int) -> tuple[int, int, int]:
     return start, write, at + 1
 
 
-@kernel
+@lean_kernel
 def next_base64(text: Bytes, at: int, end: int, out: int) -> tuple[int, int]:
     """Decode the next base64 that holds text to `text[out:]`.
 
@@ -60,7 +67,10 @@ def next_base64(text: Bytes, at: int, end: int, out: int) -> tuple[int, int]:
     """
     while at + SHORTEST_BASE64 <= end:
         written, stop, is_whole = _decode_text(text, at, end, out)
-        if (is_whole and stop - at >= SHORTEST_BASE64) or written - out >= _CONVINCING_TEXT:
+        is_padded = stop < end and text[stop] == EQUALS
+        if (
+            is_whole and stop - at + 2 * is_padded >= SHORTEST_BASE64
+        ) or written - out >= _CONVINCING_TEXT:
             return written, stop
         # A slash or a dash may be the separator before the real start, as in a path.
         at = max(at, stop - 1)

@@ -1,27 +1,32 @@
 """The detector: an attack model and a site profile behind one `score` call."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from urlsift.featurizer.field_set import FieldSet
-from urlsift.featurizer.fields import USER_AGENT
-from urlsift.featurizer.texts import Floats, Texts
+from urlsift.featurizer.fields import VALUE
+from urlsift.featurizer.texts import Texts
 from urlsift.models import model_file
 from urlsift.models.attack.model import AttackModel
 from urlsift.models.errors import ModelError
+from urlsift.models.evidence import REFERER_PLACE, USER_AGENT_PLACE
+from urlsift.models.examples import Example
 from urlsift.models.novelty.profile import SiteProfile
 from urlsift.models.paper import PaperModel
 from urlsift.models.requests import Requests, distinct
-from urlsift.models.scores import Scores
+from urlsift.models.scores import Grounds, Scores
 
 _MARGIN_SCALE = 2.0  # the margin that scores 0.75
-_RARITY_SCALE = 7.0  # nats that give a novelty of 0.5: about one request in a thousand
-_URLS_AT_ONCE = 4096  # keeps the tables of fields and events in the processor's cache
+_RARITY_SCALE = 2.0  # the rarity that gives a novelty of 0.5: about one request in 400
+_JUDGEMENT = np.dtype([("margin", "f8"), ("rarity", "f8"), ("place", "i4"), ("kind", "i4")])
+_URLS_AT_ONCE = 1024  # keeps the tables of fields and events in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +49,11 @@ class Detector:
     """What the model was trained on."""
 
     @staticmethod
-    def starter() -> "Detector":
-        """Return the model of the built-in examples alone. The first call trains and caches it."""
+    def starter(examples: Sequence[Example] | None = None) -> "Detector":
+        """Return the model of the built-in examples, or of others. It is trained on first use."""
         from urlsift.models.starter import load_starter
 
-        return load_starter()
+        return load_starter(None if examples is None else tuple(examples))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -98,31 +103,36 @@ class Detector:
         """
         requests = Requests.of(urls, user_agents, referers)
         targets, places = distinct(requests.urls)
-        margins, rarities = np.empty(len(targets)), np.empty(len(targets))
+        judged = np.empty(len(targets), _JUDGEMENT)
         for start in range(0, len(targets), _URLS_AT_ONCE):
             some = slice(start, start + _URLS_AT_ONCE)
-            margins[some], rarities[some] = self._judge_urls(targets[some], in_training)
-        margins, rarities = margins[places], rarities[places]
-        for header in (requests.user_agents, requests.referers):
-            if self.paper_model is None and header.null_count < len(header):
-                margins = np.maximum(margins, self._judge_header(header))
-        # Unlike a sigmoid, these curves never round to 1, so the top keeps its order.
-        score = 0.5 + 0.5 * margins / (np.abs(margins) + _MARGIN_SCALE)
-        novelty = rarities / (rarities + _RARITY_SCALE)
-        return Scores(score, novelty, requests, self.attack_model, self.profile, in_training)
-
-    def _judge_urls(self, urls: pa.BinaryArray, in_training: bool) -> tuple[Floats, Floats]:
-        fields = FieldSet.of_urls(urls)
+            self._judge_urls(targets[some], in_training, judged[some])
+        judged = judged.take(places)
         if self.paper_model is None:
-            field_margins, _ = self.attack_model.worst_windows(fields)
-            margins = np.maximum.reduceat(field_margins, fields.first_of_each_row())
-        else:
-            margins = self.paper_model.margins(urls)
-        if self.profile is None:
-            return margins, np.zeros(len(urls))
-        return margins, self.profile.rarity(fields, in_training)
+            self._judge_header(requests.user_agents, USER_AGENT_PLACE, judged)
+            self._judge_header(requests.referers, REFERER_PLACE, judged)
+        # Unlike a sigmoid, these curves never round to 1, so the top keeps its order.
+        margins, rarities = judged["margin"], judged["rarity"]
+        return Scores(
+            0.5 + 0.5 * margins / (np.abs(margins) + _MARGIN_SCALE),
+            rarities / (rarities + _RARITY_SCALE),
+            Grounds(requests, judged["place"], judged["kind"], in_training),
+            self.attack_model,
+            self.profile,
+        )
 
-    def _judge_header(self, header: pa.BinaryArray) -> Floats:
+    def _judge_urls(self, urls: pa.BinaryArray, in_training: bool, out: NDArray[np.void]) -> None:
+        fields = FieldSet.of_urls(urls)
+        margins, worst, out["kind"] = self.attack_model.worst_fields(fields)
+        out["place"] = worst - fields.first_of_each_row()
+        out["margin"] = margins if self.paper_model is None else self.paper_model.margins(urls)
+        out["rarity"] = 0 if self.profile is None else self.profile.rarity(fields, in_training)
+
+    def _judge_header(self, header: pa.BinaryArray, place: int, out: NDArray[np.void]) -> None:
+        if header.null_count == len(header):
+            return
         texts, places = distinct(header)
-        margins, _ = self.attack_model.worst_windows(FieldSet.of_texts(texts, USER_AGENT))
-        return margins[places]
+        margins, _, kinds = self.attack_model.worst_fields(FieldSet.of_texts(texts, VALUE))
+        worse = np.flatnonzero(margins[places] > out["margin"])
+        out["margin"][worse], out["kind"][worse] = margins[places[worse]], kinds[places[worse]]
+        out["place"][worse] = place

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,15 @@ from urlsift.models.requests import Requests
 THRESHOLD = 0.5  # of `score` for `malicious`, and of `novelty` for `unusual`
 
 
+class Grounds(NamedTuple):
+    """What the scoring pass leaves for the explanations."""
+
+    requests: Requests
+    places: NDArray[np.int32]  # of each request's worst field, among its own
+    kinds: NDArray[np.int32]
+    in_training: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Scores:
     """One row for each request. The explanations are worked out when they are first read."""
@@ -28,10 +38,9 @@ class Scores:
     novelty: Floats
     """How unusual it is for this site, in [0, 1]. It is 0 without a site profile."""
 
-    _requests: Requests = field(repr=False)
+    _grounds: Grounds = field(repr=False)
     _attack_model: AttackModel = field(repr=False)
     _profile: SiteProfile | None = field(repr=False)
-    _in_training: bool = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.score)
@@ -44,9 +53,8 @@ class Scores:
     @cached_property
     def kind(self) -> pa.StringArray:
         """The family of the attack, such as `sqli`. Null on harmless rows."""
-        if not self.malicious.any():
-            return pa.nulls(len(self), pa.string())
-        return _spread(self._guilty.kinds(), self.malicious)
+        kinds = pa.array(self._grounds.kinds, mask=~self.malicious)
+        return pa.array(self._attack_model.kinds.tolist()).take(kinds)
 
     @cached_property
     def evidence(self) -> pa.StructArray:
@@ -68,13 +76,15 @@ class Scores:
         is_novel = self.novelty >= THRESHOLD
         if self._profile is None or not is_novel.any():
             return pa.nulls(len(self), pa.string())
-        urls = self._requests.urls.filter(is_novel)
+        urls = self._grounds.requests.urls.filter(is_novel)
         fields, masked = FieldSet.of_urls(urls), FieldSet.of_urls(mask_secrets(urls))
-        return _spread(reasons(self._profile, fields, masked, self._in_training), is_novel)
+        return _spread(reasons(self._profile, fields, masked, self._grounds.in_training), is_novel)
 
     @cached_property
     def _guilty(self) -> GuiltyFields:
-        return GuiltyFields(self._attack_model, self._requests.filter(self.malicious))
+        requests, places, *_ = self._grounds
+        flagged = self.malicious
+        return GuiltyFields(self._attack_model, requests.filter(flagged), places[flagged])
 
 
 def _spread(values: pa.Array, chosen: NDArray[np.bool_]) -> pa.Array:

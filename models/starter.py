@@ -1,34 +1,25 @@
 """The starter model, which a new install scores with. It is trained once and kept on disk."""
 
 import hashlib
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 from urlsift.featurizer.jit import cache_folder, source_digest
 from urlsift.models.detector import Detector
 from urlsift.models.errors import ModelError
+from urlsift.models.examples import Example
 
-_RECIPE = ("attack", "examples", "training")  # the folders that decide what the starter is
 
-
-@cache
-def load_starter() -> Detector:
-    """Return the starter model, training it first if the cache has none for this release."""
-    path = cache_folder() / f"starter-{_recipe_digest()}.npz"
+@lru_cache(maxsize=4)
+def load_starter(examples: tuple[Example, ...] | None) -> Detector:
+    """Return the model of `examples`, or of the built-in ones. Train it if the cache lacks it."""
+    recipe = f"{source_digest(Path(__file__).parent)} {examples!r}"
+    path = cache_folder() / f"starter-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.npz"
     try:
         return Detector.load(path)
     except ModelError:
-        from urlsift.models.training import fit_starter
+        from urlsift.models.training.fit import fit_starter
 
-        starter = fit_starter()
+        starter = fit_starter(examples)
         starter.save(path)
         return starter
-
-
-def _recipe_digest() -> str:
-    digest = hashlib.sha256(source_digest().encode())
-    for folder in _RECIPE:
-        for path in sorted((Path(__file__).parent / folder).rglob("*")):
-            if path.suffix in {".py", ".toml", ".txt"}:
-                digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]

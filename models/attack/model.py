@@ -1,7 +1,10 @@
 """A fitted attack model: weights for hashed n-grams, one column for each kind of attack."""
 
-from dataclasses import dataclass
+import tomllib
+from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import resources
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +12,11 @@ from numpy.typing import NDArray
 
 from urlsift.featurizer.field_set import FieldSet
 from urlsift.featurizer.hash_index import Hashes, build_index
+from urlsift.featurizer.lanes import LANES
 from urlsift.featurizer.ngrams import window_texts
 from urlsift.featurizer.texts import Floats, Integers, from_buffers
-from urlsift.featurizer.tokens import Lexicon, build_lexicon
-from urlsift.models.attack.windows import LANES, Weights, worst_windows
+from urlsift.featurizer.tokens import Lexicon, build_lexicon, hash_lexicon
+from urlsift.models.attack.windows import KIND, Weights, worst_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,7 @@ class AttackModel:
     words: Hashes
     word_classes: Integers
     ngrams: Hashes
-    weights: Weights  # shape (n-grams, kinds)
+    weights: NDArray[np.float16]  # shape (n-grams, kinds)
 
     def __post_init__(self) -> None:
         # The kernels do not check bounds, and these arrays may come from a file.
@@ -35,12 +39,31 @@ class AttackModel:
         if not 0 < len(self.kinds) <= LANES or len(self.words) != len(self.word_classes):
             raise ValueError("the attack model's kinds or words are incomplete")
 
+    @classmethod
+    def untrained(cls, kinds: list[str]) -> Self:
+        """Return a model that knows the built-in lexicon and nothing else."""
+        lexicon = tomllib.loads((resources.files(__package__) / "lexicon.toml").read_text("utf-8"))
+        words, classes = hash_lexicon({name: text.split() for name, text in lexicon.items()})
+        no_ngrams, no_weights = np.zeros(0, np.uint64), np.zeros((0, len(kinds)), np.float16)
+        return cls(np.array(kinds), words, classes, no_ngrams, no_weights)
+
+    def blank(self) -> Self:
+        """Return this model without its weights. Its worst window is always the first."""
+        return replace(self, ngrams=self.ngrams[:0], weights=self.weights[:0])
+
     def worst_windows(self, fields: FieldSet) -> tuple[Floats, Integers]:
         """Return each field's margin, and the window and kind that have it."""
-        return worst_windows(fields.data, fields.table, self.lexicon, self._index, self._lanes)
+        return worst_windows(fields, self.lexicon, self._index, self._lanes)
 
-    def decoded(self, fields: FieldSet, windows: Integers, limit: int) -> pa.BinaryArray:
-        """Return up to `limit` bytes of decoded text around each window."""
+    def worst_fields(self, fields: FieldSet) -> tuple[Floats, Integers, Integers]:
+        """Return the margin, the index and the kind of each request's worst field."""
+        margins, windows = self.worst_windows(fields)
+        worst = fields.highest_of_each_row(margins)
+        return margins[worst], worst, windows[worst, KIND]
+
+    def decoded(self, fields: FieldSet, limit: int) -> pa.BinaryArray:
+        """Return up to `limit` bytes of decoded text around each field's worst window."""
+        _, windows = self.worst_windows(fields)
         return from_buffers(*window_texts(fields.data, fields.table, windows, self.lexicon, limit))
 
     @cached_property

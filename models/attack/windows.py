@@ -9,11 +9,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.alphabet import IS_WORD
+from urlsift.featurizer.alphabet import IS_DIGIT, IS_WORD
 from urlsift.featurizer.decoding import PIECE_END, PIECE_START, decode, decoding_space
+from urlsift.featurizer.field_set import FieldSet
 from urlsift.featurizer.fields import END, PART, PATH, START, Fields, longest_field
 from urlsift.featurizer.hash_index import Hashes, find
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, lean_kernel
+from urlsift.featurizer.lanes import LANES, add_scaled, highest, load, store
 from urlsift.featurizer.ngrams import (
     FIRST,
     PIECE,
@@ -28,31 +30,47 @@ from urlsift.featurizer.wrappers import SHORTEST_BASE64
 
 Weights: TypeAlias = NDArray[np.float32]
 
-LANES = 16  # margins computed side by side, one for each kind of attack: a cache line of weights
 PLAIN = -30.0  # the margin of a field that is a lone word or number, which is never an attack
 KIND = 3  # a further column in the table of windows
 
-_LONGEST_WHOLE = 64  # tokens
+_LONGEST_WHOLE = 40  # tokens
 _WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
 _LONE_TOKEN = 3  # with the marks for the beginning and the end
 
 
-@kernel
 def worst_windows(
-    data: Bytes, fields: Fields, lexicon: Lexicon, ngrams: Hashes, weights: Weights
+    fields: FieldSet, lexicon: Lexicon, ngrams: Hashes, weights: Weights
 ) -> tuple[Floats, Integers]:
     """Return each field's highest margin, and the window and kind that have it.
 
     `ngrams` gives an n-gram's row in `weights`, whose row 0, for unknown n-grams, is zero.
     """
-    margins, windows = np.full(len(fields), PLAIN), np.zeros((len(fields), 4), np.int64)
-    longest = longest_field(fields)
-    text, pieces = decoding_space(longest)
+    margins, windows = np.full(len(fields), PLAIN), np.zeros((len(fields), KIND + 1), np.int64)
+    longest = longest_field(fields.table)
     tokens = token_space(longest)
-    sums = np.zeros((len(tokens) + 1, LANES), np.float32)
+    sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((1, LANES), np.float32)
+    space = (*decoding_space(longest), tokens, sums, found)
+    _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows)
+    return margins, windows
+
+
+@lean_kernel
+def _search(
+    data: Bytes,
+    fields: Fields,
+    places: Hashes,
+    classes: Integers,
+    ngrams: Hashes,
+    weights: Weights,
+    space: tuple[Bytes, Integers, Hashes, Weights, Weights],
+    margins: Floats,
+    windows: Integers,
+) -> None:
+    text, pieces, tokens, sums, found = space
+    lexicon = Lexicon(places, classes)
     for field in range(len(fields)):
         start, end = np.int64(fields[field, START]), np.int64(fields[field, END])
-        if _is_short_word(data, start, end):
+        if _is_plain(data, start, end):
             continue
         in_path = fields[field, PART] == PATH
         for piece in range(decode(data, start, end, text, pieces)):
@@ -61,50 +79,58 @@ def worst_windows(
             if count <= _LONE_TOKEN:
                 continue
             _accumulate(tokens, count, in_path, ngrams, weights, sums)
-            margin, first, stop, kind = _worst_window(sums, count, in_path, ngrams, weights)
+            margin, first, stop = _worst_window(sums, count, in_path, ngrams, weights, found)
             if margin > margins[field]:
                 margins[field] = margin
-                windows[field, PIECE], windows[field, KIND] = piece, kind
+                windows[field, PIECE], windows[field, KIND] = piece, _first_lane_with(found, margin)
                 windows[field, FIRST], windows[field, STOP] = first, stop
-    return margins, windows
 
 
 @inline
-def _is_short_word(data: Bytes, at: int, end: int) -> bool:
-    if end - at < SHORTEST_BASE64:
-        while at < end and IS_WORD[data[at]]:
-            at += 1
+def _is_plain(data: Bytes, at: int, end: int) -> bool:
+    """Tell, without decoding, whether a field is a number or a word too short to be base64."""
+    allowed = IS_WORD if end - at < SHORTEST_BASE64 else IS_DIGIT
+    while at < end and allowed[data[at]]:
+        at += 1
     return at == end
 
 
-@kernel
+@inline
+def _first_lane_with(found: Weights, margin: float) -> int:
+    lane = 0
+    while lane < LANES - 1 and found[0, lane] < margin:
+        lane += 1
+    return lane
+
+
+@inline
 def _accumulate(
     tokens: Hashes, count: int, in_path: bool, ngrams: Hashes, weights: Weights, sums: Weights
 ) -> None:
+    total = load(weights, 0)
+    store(sums, 0, total)
     for at in range(count):
-        for lane in range(LANES):
-            sums[at + 1, lane] = sums[at, lane]
         for ngram in ngrams_ending_at(tokens, at, in_path):
-            row = find(ngrams, ngram)
-            for lane in range(LANES):
-                sums[at + 1, lane] += weights[row, lane]
+            total = add_scaled(total, load(weights, find(ngrams, ngram)), 1)
+        store(sums, at + 1, total)
 
 
-@kernel
+@inline
 def _worst_window(
-    sums: Weights, count: int, in_path: bool, ngrams: Hashes, weights: Weights
-) -> tuple[float, int, int, int]:
-    best, best_first, best_stop, best_kind = -np.inf, 0, 0, 0
+    sums: Weights, count: int, in_path: bool, ngrams: Hashes, weights: Weights, found: Weights
+) -> tuple[float, int, int]:
+    """Return the highest margin and its range of tokens. Leave each kind's margin in `found`."""
+    best, best_first, best_stop = -np.inf, 0, 0
     for size in (min(count, _LONGEST_WHOLE), *_WINDOW_SIZES):
         if size > count:
             continue
-        intercepts, value = find(ngrams, setting(in_path, size == count)), ngram_value(size)
-        stride = size // 4
+        intercepts = load(weights, find(ngrams, setting(in_path, size == count)))
+        value, stride = ngram_value(size), size // 4
         for step in range(0, count - size + stride, stride):
             first = min(step, count - size)
-            for lane in range(LANES):
-                total = sums[first + size, lane] - sums[first, lane]
-                margin = total * value + weights[intercepts, lane]
-                if margin > best:
-                    best, best_first, best_stop, best_kind = margin, first, first + size, lane
-    return best, best_first, best_stop, best_kind
+            total = add_scaled(load(sums, first + size), load(sums, first), -1)
+            margins = add_scaled(intercepts, total, value)
+            if highest(margins) > best:
+                best, best_first, best_stop = highest(margins), first, first + size
+                store(found, 0, margins)
+    return best, best_first, best_stop

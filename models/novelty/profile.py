@@ -13,16 +13,16 @@ from urlsift.featurizer.hash_index import Hashes, build_index, find, find_all
 from urlsift.featurizer.jit import kernel
 from urlsift.featurizer.texts import Floats, Integers
 
-# A request is summed up by its greatest surprise in each of four respects: where it goes (path
+# A request is summed up by its total surprise in each of four respects: where it goes (path
 # and keys), its values, their lengths and their characters. This gives each aspect's respect.
 RESPECT_OF = np.array([0, 0, 0, 1, 2, 3, 3])
 RESPECTS = 4
-LEVELS = 12  # whole nats of surprise that the adjustment tells apart
+LEVELS = 8  # whole nats of surprise that the adjustment tells apart
 
 
 @dataclass(frozen=True, eq=False)
 class SiteProfile:
-    """Surprises in nats: minus the log of how often the site sees something at least as rare.
+    """Surprises in nats: how much rarer than ordinary each event is on the site.
 
     It holds hashes, never paths or values.
     """
@@ -32,27 +32,29 @@ class SiteProfile:
     usual_makeup: NDArray[np.uint8]  # the one make-up that a context's values have, or 0
     events: Hashes
     event_surprise: NDArray[np.float32]  # shape (events, 2): as counted, and with one left out
-    adjustment: NDArray[np.float32]  # CADE's classifier, tabulated over every mix of levels
+    adjustment: NDArray[np.float32]  # CADE's classifier, tabulated for each respect and level
 
     def __post_init__(self) -> None:
         # The kernel does not check bounds, and these arrays may come from a file.
         if (
             not self.contexts.shape == self.unseen_surprise.shape == self.usual_makeup.shape
             or self.event_surprise.shape != (len(self.events), 2)
-            or self.adjustment.shape != (LEVELS,) * RESPECTS
+            or self.adjustment.shape != (RESPECTS, LEVELS)
         ):
             raise ValueError("the site profile's tables do not match")
 
     def rarity(self, fields: FieldSet, in_training: bool) -> Floats:
         """Return minus the log of CADE's density for each URL, from 0 up."""
         surprises, _ = self.surprises(fields, in_training)
-        adjustment = self.adjustment[tuple(levels(surprises).T)]
-        return np.asarray(np.maximum(surprises.sum(axis=1) - adjustment, 0))
+        rarities = surprises.sum(axis=1)
+        for respect, curve in enumerate(self.adjustment):
+            rarities -= np.interp(surprises[:, respect], np.arange(LEVELS), curve)
+        return np.asarray(rarities)
 
     def surprises(self, fields: FieldSet, in_training: bool) -> tuple[Floats, Hashes]:
-        """Return each URL's greatest surprise in each respect, and its most surprising event."""
+        """Return each URL's total surprise in each respect, and its most surprising event."""
         events = url_events(fields.data, fields.table)
-        surprises, worst = _greatest_surprises(
+        surprises, worst = _sum_surprises(
             fields.table,
             events,
             self._context_index,
@@ -76,13 +78,8 @@ class SiteProfile:
         return build_index(self.events)
 
 
-def levels(surprises: Floats) -> Integers:
-    """Round surprises down to the levels of the adjustment."""
-    return np.minimum(surprises, LEVELS - 1).astype(np.int64)
-
-
 @kernel
-def _greatest_surprises(
+def _sum_surprises(
     fields: Fields,
     events: Hashes,
     context_index: Hashes,
@@ -101,7 +98,7 @@ def _greatest_surprises(
             seen = find(event_index, event_hash(events, event))
             surprise = event_surprise[seen - 1, left_out] if seen else unseen_surprise[context - 1]
         row, respect = fields[events[event, FIELD], ROW], RESPECT_OF[events[event, ASPECT]]
-        surprises[row, respect] = max(surprises[row, respect], surprise)
+        surprises[row, respect] += surprise
         if surprise > greatest[row]:
             greatest[row], worst[row] = surprise, event
     return surprises, worst

@@ -10,7 +10,7 @@ from urlsift.models.evidence import parameter_names
 from urlsift.models.novelty.profile import SiteProfile
 
 _BY_ASPECT = {
-    events.OF_PATH: "this path is rarely or never served",
+    events.OF_PATH: "few or no clients have been served this path",
     events.OF_KEY_SET: "this path rarely or never gets this set of parameters",
     events.OF_KEY: "`{}` is rarely or never sent to this path",
     events.OF_VALUE: "`{}` nearly always has one of a few other values",

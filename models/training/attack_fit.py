@@ -1,17 +1,13 @@
 """Fitting the attack model with ADOA.
 
-A label belongs to a field, but the model sees windows. So fitting goes in rounds: each takes the
-windows that the last model found worst, and learns from those. An attack is represented by its
-worst window, and any other field by every window that was its worst in some round.
+A label belongs to a field, but the model sees windows. So fitting goes in rounds, and each round
+learns from the windows that the model before it found worst. An attack is represented by its worst
+window alone, and any other field also by its first window.
 """
 
-import tomllib
 from dataclasses import dataclass, replace
-from importlib import resources
 
 import numpy as np
-from joblib import Parallel, delayed
-from numpy.typing import NDArray
 from scipy import sparse, special
 from sklearn.ensemble import IsolationForest
 
@@ -19,121 +15,94 @@ from urlsift.featurizer.hash_index import Hashes, build_index, find_all
 from urlsift.featurizer.ngrams import STOP, window_features
 from urlsift.featurizer.statistics import character_statistics
 from urlsift.featurizer.texts import Floats, Integers, as_buffers
-from urlsift.featurizer.tokens import hash_lexicon
 from urlsift.models.adoa import ADOA
 from urlsift.models.attack.model import AttackModel
-from urlsift.models.attack.windows import KIND, PLAIN
+from urlsift.models.attack.windows import PLAIN
 from urlsift.models.training.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
 from urlsift.models.training.softmax import SoftmaxRegression
 
-THETA = 0.1
-FOLDS = 3
-SUSPECT = 2.0
-NORMAL_BELOW = 0.0
-ALPHA = 0.5
-SOFTMAX = {}
-MIN_DF = 2
-
-
-def blank_model(kinds: list[str]) -> AttackModel:
-    """Return a model that knows the lexicon and nothing else."""
-    lexicon = (resources.files("urlsift.models.attack") / "lexicon.toml").read_text("utf-8")
-    words, classes = hash_lexicon({k: v.split() for k, v in tomllib.loads(lexicon).items()})
-    weights = np.zeros((0, len(kinds)), np.float32)
-    return AttackModel(np.array(kinds), words, classes, np.zeros(0, np.uint64), weights)
+_THETA = 0.1  # odd but harmless fields are easy to isolate, and are the negatives that matter most
+_ALPHA = 0.5  # a potential anomaly must outscore half of the known attacks
+_THRESHOLD = 1.0  # log-odds from which a field is an attack; the intercepts absorb it
+_SMALLEST_WEIGHT = 0.1  # lighter n-grams are dropped, which lets the rest fit the processor's cache
+_MISSED_PER_CAUGHT = 0.03
+_ISOLATION_TREES = 20
 
 
 @dataclass(frozen=True)
 class AttackFit:
-    """A fitted model, and what ADOA made of the unlabelled fields."""
+    """A fitted model, and how many of the unlabelled fields ADOA put on each side."""
 
     model: AttackModel
     potential_anomalies: int
     reliable_normals: int
 
 
-def fit_attack_model(
-    guide: AttackModel, known: LabelledFields, rounds: int, seed: int
-) -> AttackFit:
-    margins, first_windows = blank_model(guide.kinds.tolist()).worst_windows(known.fields)
-    known, first_windows = known[margins > PLAIN], first_windows[margins > PLAIN]
-    isolation = _isolation(known, seed)
-    is_attack = known.labels >= 0
-    unlabelled = known.labels == UNLABELLED
-    kept = np.column_stack([np.arange(len(known)), first_windows[:, :KIND]])[~is_attack]
-    model, suspicion = guide, None
-    for _ in range(rounds):
-        margins, windows = model.worst_windows(known.fields)
-        suspicion = margins if suspicion is None else suspicion
-        worst = np.column_stack([np.arange(len(known)), windows[:, :KIND]])
-        kept = np.unique(np.vstack([kept, worst[~is_attack]]), axis=0)
-        rows = np.vstack([worst[is_attack], kept])
-        owners = rows[:, 0]
-        ngrams, X = _vectorize(model, known, owners, rows[:, 1:].copy())
-        labels, weights = known.labels[owners], known.weights[owners]
-        if unlabelled.any():
-            suspicion = _out_of_fold(X, known, owners, suspicion < SUSPECT, seed)
-        similarity = special.expit(suspicion / 2)
-        beta = (
-            np.mean(suspicion[owners][labels == UNLABELLED] < NORMAL_BELOW)
-            if unlabelled.any()
-            else 1
-        )
-        adoa = ADOA(
-            theta=THETA,
-            alpha=ALPHA,
-            beta=float(beta),
-            classifier=SoftmaxRegression(random_state=seed, **SOFTMAX),
-            isolation=lambda X, y: isolation[owners],
-            similarity=lambda X, y: similarity[owners],
-            scale=False,
-            balance_clusters=True,
-        ).fit(X, labels >= 0, weights, clusters=labels, known_normal=labels == HARMLESS)
-        model = replace(
-            model,
-            kinds=guide.kinds[adoa.cluster_names_],
-            ngrams=ngrams,
-            weights=adoa.classifier_.coef_,
-        )
+def refit(previous: AttackModel, known: LabelledFields, seed: int) -> AttackFit:
+    """Run one round, with the kinds of attack as ADOA's clusters.
 
-    def count(chosen):
-        return len(np.unique(owners[chosen & (labels == UNLABELLED)]))
+    ADOA's similarity is the previous model's margin.
+    """
+    margins, worst = previous.worst_windows(known.fields)
+    owners, windows = _windows(previous, known, margins, worst)
+    ngrams, X = _vectorize(previous, known, owners, windows)
+    labels, margins = known.labels[owners], margins[owners]
+    unlabelled = labels == UNLABELLED
+    adoa = ADOA(
+        theta=_THETA,
+        alpha=_ALPHA,
+        beta=_share_of_normals(margins[unlabelled]),
+        classifier=SoftmaxRegression(seed),
+        isolation=lambda X, y: _isolation(known, seed)[owners],
+        similarity=lambda X, y: special.expit(margins / 2),
+        scale=False,
+        balance_clusters=True,
+    ).fit(X, labels >= 0, known.weights[owners], clusters=labels, known_normal=labels == HARMLESS)
+    kinds, weights = previous.kinds[adoa.cluster_names_], adoa.classifier_.coef_
+    weights[np.unique(X.indices[X.indptr[:-1]])] -= _THRESHOLD
+    matters = np.abs(weights).max(axis=1) > _SMALLEST_WEIGHT
+    ngrams, weights = ngrams[matters], weights[matters].astype(np.float16)
+    return AttackFit(
+        replace(previous, kinds=kinds, ngrams=ngrams, weights=weights),
+        len(np.unique(owners[adoa.potential_anomalies_])),
+        len(np.unique(owners[adoa.reliable_normals_ & unlabelled])),
+    )
 
-    return AttackFit(model, count(adoa.potential_anomalies_), count(adoa.reliable_normals_))
+
+def _share_of_normals(margins: Floats) -> float:
+    """Return ADOA's beta: the share of unlabelled windows that pass, less the likely misses.
+
+    Under a flood the misses are many, and must not be learned as normal.
+    """
+    caught = np.count_nonzero(margins >= 0) / max(len(margins), 1)
+    return float(max(1 - caught * (1 + _MISSED_PER_CAUGHT), 0))
+
+
+def _windows(
+    model: AttackModel, known: LabelledFields, margins: Floats, worst: Integers
+) -> tuple[Integers, Integers]:
+    """Return the windows to learn from, and the field that each belongs to."""
+    _, first = model.blank().worst_windows(known.fields)
+    differs = (first != worst)[:, : STOP + 1].any(axis=1)
+    has_worst, has_first = margins > PLAIN, (known.labels < 0) & differs
+    owners = np.concatenate([np.flatnonzero(has_worst), np.flatnonzero(has_first)])
+    return owners, np.vstack([worst[has_worst], first[has_first]])
 
 
 def _vectorize(
     model: AttackModel, known: LabelledFields, owners: Integers, windows: Integers
 ) -> tuple[Hashes, sparse.csr_matrix]:
+    """Return the n-grams that are used more than once, and the windows as rows over them."""
     fields = known.fields[owners]
     bounds, hashes, values = window_features(fields.data, fields.table, windows, model.lexicon)
     ngrams, counts = np.unique(hashes, return_counts=True)
-    ngrams = ngrams[counts >= MIN_DF]
-    columns = find_all(build_index(ngrams), hashes)
-    X = sparse.csr_matrix((values, columns, bounds), (len(owners), len(ngrams) + 1))
+    ngrams = np.union1d(ngrams[counts > 1], hashes[bounds[:-1]])
+    places = find_all(build_index(ngrams), hashes)
+    X = sparse.csr_matrix((values, places, bounds), (len(owners), len(ngrams) + 1))
     return ngrams, X[:, 1:]
 
 
 def _isolation(known: LabelledFields, seed: int) -> Floats:
     statistics = np.log1p(character_statistics(*as_buffers(known.texts)))
-    forest = IsolationForest(n_estimators=30, random_state=seed).fit(statistics)
+    forest = IsolationForest(n_estimators=_ISOLATION_TREES, random_state=seed).fit(statistics)
     return np.asarray(-forest.score_samples(statistics))
-
-
-def _out_of_fold(X, known, owners, seems_normal, seed):
-    labels = known.labels[owners]
-    folds = np.where(labels == UNLABELLED, owners % FOLDS, -1)
-    usable = (labels != UNLABELLED) | seems_normal[owners]
-    classes = np.maximum(labels + 1, 0)
-    weights = known.weights[owners]
-    totals = np.bincount(classes, weights)
-    weights = weights / totals[classes]
-    suspicion = np.full(len(known), PLAIN)
-    for fold in range(FOLDS):
-        train = usable & (folds != fold)
-        fitted = SoftmaxRegression(random_state=seed, **SOFTMAX).fit(
-            X[train], classes[train], weights[train]
-        )
-        judged = (folds == fold) | (folds < 0)
-        np.maximum.at(suspicion, owners[judged], fitted.margins(X[judged]))
-    return suspicion

@@ -7,62 +7,92 @@ import numpy as np
 import pyarrow as pa
 
 from urlsift.featurizer.texts import as_binary
+from urlsift.models.attack.model import AttackModel
 from urlsift.models.detector import Detector
 from urlsift.models.examples import Example, load_examples
 from urlsift.models.requests import Requests
-from urlsift.models.training import labels as L
-from urlsift.models.training.attack_fit import blank_model, fit_attack_model
-from urlsift.models.training.labelled_fields import UNLABELLED, LabelledFields
-from urlsift.models.training.labels import Labels
+from urlsift.models.training.attack_fit import refit
+from urlsift.models.training.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
+from urlsift.models.training.labels import Labels, cleared_fields, confirmed_fields, vetted_fields
 from urlsift.models.training.paper_fit import fit_paper_model
 from urlsift.models.training.placements import as_placed, as_written
 from urlsift.models.training.profile_fit import fit_profile
+from urlsift.models.training.samples import UNMISTAKABLE
 from urlsift.models.training.traffic import TrafficSummary
 
-ROUNDS = 2
+_ROUTINE_CLIENTS = 8  # a field that was served to this many is harmless, unless it is unmistakable
 
 
 def fit_starter(examples: Sequence[Example] | None = None, seed: int = 0) -> Detector:
-    """Fit a detector to examples alone."""
+    """Fit a detector to examples alone: the built-in ones by default."""
     examples = load_examples() if examples is None else examples
     kinds = sorted({example.kind for example in examples if example.kind})
+    # An untrained model cannot find an attack inside a longer text, so those join in round two.
     written = as_written(examples, kinds)
-    rough = fit_attack_model(blank_model(kinds), written, 1, seed)
-    fit = fit_attack_model(rough.model, written + as_placed(examples, kinds, seed), ROUNDS, seed)
-    return Detector(fit.model, card={"preset": "starter"})
+    model = refit(AttackModel.untrained(kinds), written, seed).model
+    known = written + as_placed(examples, kinds, seed)
+    for _ in range(2):
+        model = refit(model, known, seed).model
+    return Detector(model, card={"preset": "starter", "examples": len(examples), "clusters": kinds})
 
 
 def fit_detector(
     summary: TrafficSummary,
-    labels: Labels = Labels(),
+    labels: Labels | None = None,
     *,
     examples: Sequence[Example] | None = None,
     seed: int = 0,
 ) -> Detector:
-    """Fit a detector. The same arguments give the same model."""
-    started = time.monotonic()
-    guide = (Detector.starter() if examples is None else fit_starter(examples, seed)).attack_model
-    examples = load_examples() if examples is None else examples
+    """Fit a detector. The same arguments give the same model.
+
+    `examples` replaces the built-in ones.
+    """
+    started, labels = time.monotonic(), labels or Labels()
+    starter = Detector.starter(examples)
+    alerts, attacks, benign = map(Requests.of_table, (labels.alerts, labels.attacks, labels.benign))
     urls = as_binary(summary.urls["url"])
-    profile = fit_profile(urls, seed)
-    card = {"preset": summary.preset, "requests": summary.requests}
     if summary.preset == "paper":
-        attacks = pa.concat_arrays(
-            [Requests.of_table(t).urls for t in (labels.alerts, labels.attacks)]
-        )
-        paper, _ = fit_paper_model(urls, attacks, seed)
-        return Detector(guide, profile, paper, card)
-    kinds = guide.kinds.tolist()
-    known = as_written(examples, kinds) + as_placed(examples, kinds, seed)
-    known += LabelledFields.of(summary.fields["text"], summary.fields["part"], UNLABELLED)
-    known += L.guilty_fields(guide, labels.alerts, L.ALERT_WEIGHT, L.VET)
-    known += L.guilty_fields(guide, labels.attacks, L.VERDICT_WEIGHT) + L.benign_fields(
-        labels.benign
-    )
-    fit = fit_attack_model(guide, known, ROUNDS, seed)
-    card |= {
+        known_attacks = pa.concat_arrays([alerts.urls, attacks.urls])
+        paper_model, facts = fit_paper_model(urls, known_attacks, seed)
+        attack_model = starter.attack_model
+    else:
+        examples = load_examples() if examples is None else examples
+        kinds = starter.attack_model.kinds.tolist()
+        known = as_written(examples, kinds) + as_placed(examples, kinds, seed)
+        known += _traffic_fields(summary) + cleared_fields(benign)
+        attack_model, facts = _fit_to_site(starter.attack_model, known, alerts, attacks, seed)
+        paper_model = None
+    profile = fit_profile(urls, attack_model, seed)
+    card = {
+        "preset": summary.preset,
+        "requests": summary.requests,
+        "known_attacks": len(alerts),
+        "attack_verdicts": len(attacks),
+        "benign_verdicts": len(benign),
+        **facts,
+        "seconds": round(time.monotonic() - started, 1),
+    }
+    return Detector(attack_model, profile, paper_model, card)
+
+
+def _traffic_fields(summary: TrafficSummary) -> LabelledFields:
+    fields = summary.fields
+    is_routine = np.bitwise_count(fields["clients"].to_numpy()) >= _ROUTINE_CLIENTS
+    is_routine &= fields["band"].to_numpy() < UNMISTAKABLE
+    labels = np.where(is_routine, HARMLESS, UNLABELLED)
+    return LabelledFields.of(fields["text"], fields["part"], labels)
+
+
+def _fit_to_site(
+    starter: AttackModel, known: LabelledFields, alerts: Requests, attacks: Requests, seed: int
+) -> tuple[AttackModel, dict[str, object]]:
+    """Learn the site first, so that a model which knows it can judge the labels."""
+    site = refit(starter, known, seed).model
+    guilty = vetted_fields(site, alerts, known) + confirmed_fields(site, attacks)
+    fit = refit(site, known.without(guilty) + guilty, seed)
+    return fit.model, {
+        "labels_used": len(guilty),
+        "clusters": fit.model.kinds.tolist(),
         "potential_anomalies": fit.potential_anomalies,
         "reliable_normals": fit.reliable_normals,
-        "seconds": time.monotonic() - started,
     }
-    return Detector(fit.model, profile, None, card)

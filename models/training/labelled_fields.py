@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from urlsift.featurizer.field_set import FieldSet
 from urlsift.featurizer.texts import Floats, Integers, Texts, as_binary
+from urlsift.models.training.samples import field_ranks, holds_mask
 
 # A label is one of these, or the place of the attack's kind in the model's list of kinds.
 HARMLESS, UNLABELLED = -1, -2
@@ -49,6 +50,16 @@ class LabelledFields:
     def __getitem__(self, chosen: NDArray[np.bool_]) -> Self:
         columns = (self.parts, self.labels, self.weights)
         return type(self)(self.texts.filter(chosen), *(column[chosen] for column in columns))
+
+    def usable(self) -> Self:
+        """Return one of each field, less those that masking has made meaningless."""
+        chosen = np.zeros(len(self), np.bool_)
+        chosen[np.unique(field_ranks(self.fields), return_index=True)[1]] = True
+        return self[chosen & ~holds_mask(self.texts)]
+
+    def without(self, others: Self) -> Self:
+        """Return the fields that are not among `others`, whatever numbers they hold."""
+        return self[~np.isin(field_ranks(self.fields), field_ranks(others.fields))]
 
     @cached_property
     def fields(self) -> FieldSet:

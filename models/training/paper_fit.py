@@ -14,8 +14,11 @@ from urlsift.models.paper import PaperModel
 
 def fit_paper_model(
     unlabelled: pa.BinaryArray, attacks: pa.BinaryArray, seed: int
-) -> tuple[PaperModel, ADOA]:
-    """Run ADOA with logistic regression on the 800 key-group features of whole URLs."""
+) -> tuple[PaperModel, dict[str, object]]:
+    """Run ADOA with logistic regression on the 800 key-group features of whole URLs.
+
+    Return the model, and what ADOA selected.
+    """
     if len(attacks) == 0 or len(unlabelled) == 0:
         raise ModelError("the paper preset needs both served traffic and known attacks")
     featurizer = KeyGroupFeaturizer().fit(mask_secrets(attacks))
@@ -27,4 +30,10 @@ def fit_paper_model(
     if len(intercepts) > 1:  # with one cluster, scikit-learn already gives the difference
         weights, intercepts = weights[1:] - weights[0], intercepts[1:] - intercepts[0]
     weights = (weights / adoa.scaler_.scale_).T.reshape(-1, len(STATISTICS), len(intercepts))
-    return PaperModel(*as_buffers(featurizer.keys_), weights, intercepts), adoa
+    counts = {
+        "labels_used": len(attacks),
+        "clusters": [f"cluster {name + 1}" for name in adoa.cluster_names_],
+        "potential_anomalies": int(adoa.potential_anomalies_.sum()),
+        "reliable_normals": int(adoa.reliable_normals_.sum()),
+    }
+    return PaperModel(*as_buffers(featurizer.keys_), weights, intercepts), counts

@@ -14,12 +14,14 @@ from urlsift.featurizer.field_set import FieldSet
 from urlsift.featurizer.fields import END, PART, PATH, START, Fields
 from urlsift.featurizer.hash_index import Hashes
 from urlsift.featurizer.jit import kernel
+from urlsift.featurizer.secrets import MASK
 from urlsift.featurizer.texts import Bytes, Integers, Texts, as_buffers
 
 # Fields are sampled in bands of the starter model's margin, so that the few hard ones are kept
 # beside millions of easy ones, and a flood of attacks can fill only the top band.
 BAND_EDGES = np.array([-6.0, -3.0, 0.0, 3.0])
 _FIELDS_PER_BAND = np.array([10_000, 10_000, 10_000, 5_000, 3_000])
+UNMISTAKABLE = len(BAND_EDGES)  # the top band
 
 FIELD_SAMPLE = pa.schema(
     [
@@ -59,6 +61,11 @@ def thin_urls(sample: pa.Table, most_urls: int, most_bytes: int) -> pa.Table:
 def field_ranks(fields: FieldSet) -> Hashes:
     """Return a hash of each field, in which numbers are folded."""
     return _field_ranks(fields.data, fields.table)
+
+
+def holds_mask(texts: pa.BinaryArray) -> NDArray[np.bool_]:
+    """Tell which texts have had a secret masked."""
+    return np.asarray(pc.match_substring(texts, MASK))
 
 
 def text_hashes(texts: Texts) -> Hashes:

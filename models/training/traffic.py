@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from urlsift.featurizer.field_set import FieldSet
 from urlsift.featurizer.fields import USER_AGENT
 from urlsift.featurizer.hash_index import Hashes
-from urlsift.featurizer.secrets import MASK, mask_secrets
+from urlsift.featurizer.secrets import mask_secrets
 from urlsift.models.attack.model import AttackModel
 from urlsift.models.attack.windows import PLAIN
 from urlsift.models.detector import Detector
@@ -22,8 +22,9 @@ from urlsift.models.training import samples
 
 Preset: TypeAlias = Literal["default", "paper"]
 
+PROFILED_URLS = 100_000
 # URLs and bytes in the sample from which the site profile, or the paper's model, is fitted.
-_URL_LIMITS = {"default": (100_000, 24 << 20), "paper": (1_000_000, 400 << 20)}
+_URL_LIMITS = {"default": (PROFILED_URLS, 24 << 20), "paper": (1_000_000, 400 << 20)}
 _LONGEST_SAMPLED = 4096  # bytes; a longer text would take the room of many
 _ROWS_PER_TASK = 50_000
 _BYTES_PER_TASK = 8 << 20
@@ -145,8 +146,7 @@ def _sample_fields(
     sample = pa.table(
         [ranks.dictionary, sent, fields.parts, bands, served_to], schema=samples.FIELD_SAMPLE
     )
-    is_masked = pc.match_substring(sent, MASK).to_numpy(zero_copy_only=False)
-    return sample.filter((margins > PLAIN) & ~is_masked & _is_short(sent))
+    return sample.filter((margins > PLAIN) & ~samples.holds_mask(sent) & _is_short(sent))
 
 
 def _is_short(texts: pa.BinaryArray) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from urlsift.featurizer.tokens import (
 
 
 def column(text, which):
-    lexicon = build_lexicon(*hash_lexicon({"verb": ["select", "drop"], "address": ["127"]}))
+    lexicon = build_lexicon(*hash_lexicon({"verb": ["select", "drop"]}))
     data, tokens = np.frombuffer(bytearray(text.encode()), np.uint8), token_space(len(text))
     return tokens[: tokenize(data, 0, len(data), lexicon, tokens), which].tolist()
 
@@ -33,7 +33,7 @@ def test_case_spacing_numbers_and_padding_do_not_change_identity(one, other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("select x", "drop y"), ("'a'", '"b"'), ("127.1", "128.1"), ("a;b", "a|b")]
+    ("one", "other"), [("select x", "drop y"), ("'a'", '"b"'), ("127.0.0.1", "192.0.2.1"), ("a;b", "a|b")]
 )
 def test_different_tokens_of_one_class_share_a_shape(one, other):
     assert column(one, IDENTITY) != column(other, IDENTITY)
