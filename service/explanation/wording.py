@@ -60,10 +60,7 @@ def explain(finding: Finding) -> Explanation:
         )
     elif finding["type"] == "sweep":
         title = "Sweep"
-        reason = (
-            f"One client made {finding['count']:,} requests for scripts or backups "
-            "that the site does not serve."
-        )
+        reason = f"One client sent {finding['count']:,} requests in search of scripts or backups."
     elif finding["outcome"] == "sensitive file served":
         title, reason = "Exposed file", "This file should not be public."
     if finding["suspicious"] and (outcome := _OUTCOME_SENTENCES.get(finding["outcome"])):

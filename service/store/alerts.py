@@ -42,7 +42,7 @@ class Outbox:
         if not findings:
             return 0
         # Most were offered before, and need not travel to Redis again.
-        times = cast("list[float | None]", self._client.zmscore(self._queued, list(findings)))
+        times = self._client.zmscore(self._queued, list(findings))
         entries: list[str | float | bytes] = []
         for (name, finding), queued_at in zip(findings.items(), times, strict=True):
             if queued_at is None:
@@ -60,7 +60,9 @@ class Outbox:
             return None
         name = names[0].decode()
         pipe = self._client.pipeline()
-        finding, queued_at = pipe.hget(self._findings, name).zscore(self._queued, name).execute()
+        pipe.hget(self._findings, name)
+        pipe.zscore(self._queued, name)
+        finding, queued_at = pipe.execute()
         return Alert(name, orjson.loads(finding), queued_at or 0) if finding else None
 
     def postpone(self, alert: Alert) -> None:
@@ -75,7 +77,7 @@ class Outbox:
         pipe.execute()
 
     def __len__(self) -> int:
-        return cast("int", self._client.zcard(self._waiting))
+        return self._client.zcard(self._waiting)
 
 
 def _urgency(finding: Finding) -> float:

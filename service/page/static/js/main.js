@@ -44,7 +44,7 @@ async function showView(session) {
   const content = await draw({ params, session, signal }).catch(failure);
   if (signal.aborted) return;
   fill(main, content);
-  (main.querySelector("[data-focus]") ?? main).focus();
+  (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
 }
 
 function failure(error) {

@@ -18,6 +18,9 @@ export function visible(text) {
 
 export const sent = (text) => h("code.sent", visible(text));
 
+/** As `sent`, in a box that scrolls when the text is long. */
+export const sentInFull = (text) => h("div.url", { tabindex: 0 }, sent(text));
+
 /** A sentence from the service, in which `backticks` quote something that a client sent. */
 export function sentence(text) {
   return text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? sent(part) : visible(part)));

@@ -4,7 +4,11 @@ import { fill, h } from "./dom.js";
 import { capital, count } from "./format.js";
 import { visible } from "./sent.js";
 
-export const outcomeBadge = (outcome) => h("span.badge", { "data-outcome": outcome }, outcome);
+export function outcomeBadge({ outcome, status }) {
+  if (outcome === "unknown") return status ? h("span.badge", `status ${status}`) : null;
+  return h("span.badge", { "data-outcome": outcome }, outcome);
+}
+
 export const verdictBadge = (verdict) => h("span.badge", { "data-verdict": verdict }, verdict);
 
 /** Headline numbers, from `[name, value, alarming]`. */

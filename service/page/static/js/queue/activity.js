@@ -4,7 +4,7 @@ import * as api from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href } from "../lib/route.js";
-import { sent, visible } from "../lib/sent.js";
+import { sent, sentInFull, visible } from "../lib/sent.js";
 import { choice, facts } from "../lib/widgets.js";
 
 // Rows that the cursor only passes over are not looked up.
@@ -44,7 +44,7 @@ async function ownRequests({ id, count }, signal) {
   return [
     requestList("Requests", requests),
     shown < count && h("p.muted", note),
-    agent && facts([["User agent", h("div.url", sent(agent))]]),
+    agent && facts([["User agent", sentInFull(agent)]]),
   ];
 }
 

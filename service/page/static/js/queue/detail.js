@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href } from "../lib/route.js";
-import { highlighted, sent, sentence, visible } from "../lib/sent.js";
+import { highlighted, sent, sentInFull, sentence, visible } from "../lib/sent.js";
 import { kindName } from "../lib/terms.js";
 import { facts, outcomeBadge } from "../lib/widgets.js";
 import { activity } from "./activity.js";
@@ -38,20 +38,23 @@ export class Detail {
     if (!finding) return;
     this.redrawVerdict();
     const back = h("button.small.back", { onclick: this.#events.closed }, "Back to the list");
-    const { explanation, outcome } = finding;
+    const { explanation } = finding;
+    const url = h("div.block.url", { tabindex: 0 }, highlighted(explanation));
     fill(
       this.element,
       h(
         "section.stack",
-        h("div.spread", h("div.actions", h("h2", explanation.title), outcomeBadge(outcome)), back),
+        h("div.spread", h("div.actions", h("h2", explanation.title), outcomeBadge(finding)), back),
         h("p", sentence(explanation.reason)),
-        h("div.block.url", { tabindex: 0 }, highlighted(explanation)),
+        url,
         this.#verdict,
       ),
       h("section", factsOf(finding)),
       activity(finding, this.#leaving.signal),
     );
     this.element.scrollTop = 0;
+    // Padding must not push the payload out of sight.
+    url.scrollTop = (url.querySelector("mark")?.offsetTop ?? 0) - url.clientHeight / 2;
   }
 
   redrawVerdict() {
@@ -69,7 +72,7 @@ function factsOf(finding) {
   const path = url.split(/[?#]/, 1)[0];
   const others = h("a", { href: href("requests", { day, path }) }, "Who else asked for it?");
   return facts([
-    ["As sent", h("div.url", sent(url))],
+    ["As sent", sentInFull(url)],
     ["Host", finding.host && sent(finding.host)],
     ["Answer", finding.status && answerOf(finding)],
     ["Kinds", finding.kinds.length > 1 && finding.kinds.map(kindName).join(", ")],

@@ -144,7 +144,7 @@ function headline(finding) {
   const origin = [finding.clients === 1 && finding.client_samples[0], finding.host];
   return [
     h("strong", finding.explanation.title),
-    finding.outcome !== "unknown" && outcomeBadge(finding.outcome),
+    outcomeBadge(finding),
     finding.new && finding.suspicious && !finding.verdict && h("span.badge.accent", "new"),
     finding.verdict && verdictBadge(finding.verdict),
     finding.known && h("span.badge", "known"),

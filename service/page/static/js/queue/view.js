@@ -115,7 +115,8 @@ class Queue {
       this.#list.element,
       this.#footer,
     );
-    rows.addEventListener("focus", () => this.#list.step(0));
+    // Only now are the rows on screen, so that the cursor can be scrolled to and focused.
+    rows.addEventListener("focus", () => this.#list.step(0), { once: true });
     return h(
       "div.queue",
       h("div.overview", this.#picker, this.#figures, tools),

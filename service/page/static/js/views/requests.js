@@ -51,7 +51,10 @@ async function results(filters, offset, signal) {
   const { items, total, clients, days } = await api.get("requests", query, signal);
   if (!total) return h("p.muted", "No request matches.");
 
-  const period = days.length > 1 ? `from ${days[0]} to ${days.at(-1)}` : `on ${days[0]}`;
+  const period =
+    days.length > 1
+      ? `in ${format.plural(days.length, "day")}, ${days[0]} to ${days.at(-1)}`
+      : `on ${days[0]}`;
   const download = `requests/export${queryString({ ...filters, format: "csv" })}`;
   const hrefAt = (start) => href("requests", { ...filters, offset: start });
   const clientLink = (client) =>

@@ -26,7 +26,13 @@ function ifRefused(error) {
 
 function askForToken(main, complaint) {
   const problem = h("p.problem", { role: "alert" }, complaint);
-  const input = h("input", { id: "token", name: "token", type: "password", required: true });
+  const input = h("input", {
+    id: "token",
+    name: "token",
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+  });
   const form = h(
     "form.card.stack.sign-in",
     h("h1.brand", h("img", { src: "static/icon.svg", alt: "", width: 26 }), "Sign in to urlsift"),

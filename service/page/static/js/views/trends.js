@@ -20,7 +20,11 @@ export async function trendsView({ params: { days: span = "30", end }, signal })
   const picker = h(
     "form.actions",
     choice("days", SPANS, span, "How many days"),
-    h("label", "up to", h("input", { name: "end", type: "date", value: end, min: all[0] })),
+    h(
+      "label",
+      "up to",
+      h("input", { name: "end", type: "date", value: end ?? all.at(-1), min: all[0] }),
+    ),
     h("button", "Show"),
   );
   onSubmit(picker, (fields) => navigate("trends", fields));
