@@ -8,6 +8,8 @@ from tests.support.findings_json import a_finding
 from tests.support.waiting import wait_until
 from urlsift.service.store import alerts
 from urlsift.service.store.alerts import Outbox
+from urlsift.service.store.connection import connect
+from urlsift.service.store.keys import Keys
 from urlsift.service.webhook import Webhook, announcer, pacing
 
 
@@ -165,18 +167,22 @@ def test_a_redirect_is_not_followed(webhook, receiver):
 
 
 @pytest.mark.slow
-def test_the_service_announces_masked_findings_across_a_restart(start_service, receiver):
+def test_the_service_announces_a_masked_finding_once_across_a_restart(start_service, receiver):
     receiver.answer = lambda _: 503
     service = start_service(WEBHOOK_URL=receiver.url, LOG_LEVEL="debug")
     url = "/login?password=demoSecret91&next=%3Cscript%3Ealert(1)%3C/script%3E"
     request = {"url": url, "client": "192.0.2.10", "status": 500}
-    service.client.post("/score", json={"url": request}).raise_for_status()
+    on_two_days = [request | {"time": f"2020-01-0{day}T12:00:00Z"} for day in (1, 2)]
+    service.client.post("/score", json={"urls": on_two_days}).raise_for_status()
     wait_until(lambda: receiver.posts)
 
     service.stop()
     receiver.answer = lambda _: 200
     service.start()
-    (alert,) = wait_until(lambda: receiver.accepted)
+    with connect(service.settings) as client:
+        outbox = Outbox(client, Keys(service.settings.key_prefix))
+        wait_until(lambda: len(outbox) == 0)
+    (alert,) = receiver.accepted
 
     assert (alert["finding"]["kind"], alert["finding"]["outcome"]) == ("xss", "server error")
     assert "demoSecret91" not in str(alert)

@@ -1,0 +1,104 @@
+import itertools
+import shutil
+from datetime import date, timedelta
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import skip_or_fail
+from tests.support.service import Service
+from tests.support.waiting import wait_until
+
+BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PATIENCE_MS = 60_000
+_days = (date(2020, 1, 1) + timedelta(days) for days in itertools.count())
+
+
+# Not for the whole session: Playwright keeps an event loop running, which other tests would meet.
+@pytest.fixture(scope="package")
+def browser():
+    path = next(filter(None, map(shutil.which, BROWSER_NAMES)), None)
+    if path is None:
+        skip_or_fail("no Chromium on PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A new tab. The test fails if a script throws or runs an alert, or if the policy is broken."""
+    faults = []
+
+    def on_dialog(dialog):
+        if dialog.type != "beforeunload":
+            faults.append(f"{dialog.type}: {dialog.message}")
+        dialog.accept()
+
+    def on_request(request):
+        if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
+            faults.append(f"asked for {request.url}")
+
+    def on_console(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", on_dialog)
+        page.on("request", on_request)
+        page.on("console", on_console)
+        yield page
+    assert faults == []
+
+
+@pytest.fixture(scope="package")
+def site(browser, tmp_path_factory):
+    """One service for all these tests, each of which keeps to a day and a host of its own."""
+    with Service(tmp_path_factory.mktemp("site")) as service:
+        yield service
+
+
+@pytest.fixture
+def day():
+    return next(_days).isoformat()
+
+
+@pytest.fixture
+def record(site, day):
+    """Record URLs or requests on the test's day, each from another client unless it names one."""
+
+    def record(*requests):
+        rows = [
+            {"client": f"10.0.{number // 250}.{number % 250}", "host": f"{day}.example.com"}
+            | {"time": f"{day}T12:00:00Z", "status": 403}
+            | (request if isinstance(request, dict) else {"url": request})
+            for number, request in enumerate(requests)
+        ]
+        site.client.post("/score", json={"urls": rows}).raise_for_status()
+        wait_until(lambda: not site.client.get("/scores/daily").json()["lag"]["requests"])
+
+    return record
+
+
+@pytest.fixture
+def visit(page, site):
+    """Open a view, signed in as the admin or with another token."""
+
+    def visit(route, token=None):
+        page.request.post(f"{site.url}/session", data={"token": token or site.token})
+        page.goto(f"{site.url}/#/{route}")
+
+    return visit
