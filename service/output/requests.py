@@ -62,7 +62,10 @@ def _rendered(column: pa.Array, quoted: Callable[[pa.Array], pa.Array]) -> pa.Ar
     if pa.types.is_timestamp(column.type):
         distinct = column.dictionary_encode()
         return quoted(iso_times(distinct.dictionary)).take(distinct.indices)
+    if pa.types.is_floating(column.type):
+        # Every digit is kept. A reader that infers types must not take a novelty of 0 for a count.
+        return pc.if_else(pc.equal(column, 0), "0.0", column.cast(pa.string()))
     if not (pa.types.is_string(column.type) or pa.types.is_binary(column.type)):
-        return column.cast(pa.string())  # floats keep every digit
+        return column.cast(pa.string())
     texts = quoted(column)
     return pc.if_else(column.is_valid(), texts, None) if column.null_count else texts
