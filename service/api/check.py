@@ -1,6 +1,5 @@
 """`GET /check`: a verdict on one request, for nginx's `auth_request`."""
 
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -61,6 +60,8 @@ def _as_sent(header: str) -> bytes:
 
 
 async def _record(context: Context, row: Row) -> None:
-    # The visitor has been answered, so there is nobody to retry: /readyz reports the outage.
-    with suppress(RedisError, StreamFullError):
+    try:
         await context.scorer.score_rows([row], record=True)
+    except (RedisError, StreamFullError):
+        # The visitor has been answered, so there is nobody to try again.
+        context.instruments.count_unrecorded_checks(1)

@@ -66,6 +66,7 @@ async def ingest(
     except ContentError as error:
         raise HTTPException(422, f"body: {error}") from error
     scored = await context.scorer.score_and_record(batch, batch_id=idempotency_key or None)
+    context.instruments.count_skipped_lines(tally.skipped)
     return Ingested(
         accepted=len(batch),
         malicious=scored.batch["malicious"].true_count,

@@ -99,13 +99,18 @@ def _top_up(chunk: bytes, pipe: FileIO) -> bytes:
     return b"".join(pieces)
 
 
+def peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Return the first chunk, joined to the next if it is a lone byte, and all the chunks."""
+    rest = filter(None, chunks)
+    first = next(rest, b"")
+    if len(first) == 1:
+        first += next(rest, b"")
+    return first, itertools.chain([first], rest)
+
+
 def uncompressed(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield the chunks, inflated a block at a time if they are gzip."""
-    rest = iter(chunks)
-    first = next(rest, b"")
-    if first == GZIP_MAGIC[:1]:
-        first += next(rest, b"")
-    whole = itertools.chain([first], rest)
+    first, whole = peek(chunks)
     try:
         yield from _inflate(whole) if first.startswith(GZIP_MAGIC) else whole
     except zlib.error as error:
@@ -132,6 +137,19 @@ def _inflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
     if not member.eof:
         yield member.flush()
         raise ContentError("the gzip data is cut short")
+
+
+def has_only_carriage_returns(start: bytes) -> bool:
+    """Whether an input that begins so ends its lines as Excel's Macintosh CSV does."""
+    return b"\n" not in start and b"\r" in start[:-1]
+
+
+def with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the chunks, with line feeds if their lines end in carriage returns alone."""
+    first, whole = peek(chunks)
+    if has_only_carriage_returns(first):
+        whole = (chunk.replace(b"\r", b"\n") for chunk in whole)
+    yield from whole
 
 
 def whole_lines(chunks: Iterable[bytes], *, finished: bool = True) -> Iterator[Block]:

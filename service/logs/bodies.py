@@ -52,7 +52,7 @@ def _check_size(body: bytes) -> None:
                 raise BodyTooLargeError(f"inflates to more than {MAX_INFLATED_BYTES // 2**20} MiB")
             yield chunk
 
-    for chunk in one_record_a_line(measured()):
+    for chunk in one_record_a_line(blocks.with_line_feeds(measured())):
         lines += chunk.count(b"\n")
         if lines > MAX_LINES:
             raise BodyTooLargeError(f"has more than {MAX_LINES:,} lines")

@@ -65,6 +65,7 @@ def _split_cells(
             starts[count] = at
             count += 1
             if has_quotes:
+                at = _after_spaces(data, at, bounds[1, row])
                 # A tab-separated file is often written with no quoting at all.
                 reach = bounds[1, row if separator == TAB else last - 1]
                 at = _after_quotes(data, at, reach, separator)
@@ -80,22 +81,26 @@ def _split_cells(
         surplus = count - width if count > width and data[starts[url_cell]] != QUOTE else 0
         for field, cell in cells:
             if cell < count:
-                fields[field, 0, record] = starts[cell + (surplus if cell > url_cell else 0)]
-                fields[field, 1, record] = (
-                    starts[cell + (surplus if cell >= url_cell else 0) + 1] - 1
-                )
+                start = starts[cell + (surplus if cell > url_cell else 0)]
+                end = starts[cell + (surplus if cell >= url_cell else 0) + 1] - 1
+                fields[field, 0, record] = _after_spaces(data, start, end)
+                fields[field, 1, record] = end
         row += 1
+
+
+@inline
+def _after_spaces(data: Bytes, at: int, end: int) -> int:
+    while at < end and data[at] == SPACE:
+        at += 1
+    return at
 
 
 @inline
 def _after_quotes(data: Bytes, start: int, end: int, separator: int) -> int:
     """Return the end of the quoted cell at `start`, or `start` if it is not properly quoted."""
-    at = start
-    while at < end and data[at] == SPACE:
-        at += 1
-    if at == end or data[at] != QUOTE:
+    if start == end or data[start] != QUOTE:
         return start
-    at += 1
+    at = start + 1
     while at < end:
         if data[at] != QUOTE:
             at += 1

@@ -65,7 +65,8 @@ class FieldFormat(Format):
         for extra in reading.extra_fields:
             batch = batch.append_column(extra.name.lower(), columns.text_column(lines, extra))
         is_request = columns.is_present(batch["url"]) & ~lines.ignored
-        is_untimed = lines.has(Field.TIME) & ~columns.is_present(batch["time"])
+        has_time = lines.has(Field.TIME) | lines.has(Field.DATE)
+        is_untimed = has_time & ~columns.is_present(batch["time"])
         tally.requests += int(is_request.sum())
         tally.untimed += int((is_request & is_untimed).sum())
         tally.cut += lines.cut

@@ -9,6 +9,7 @@ import numpy as np
 from urlsift.featurizer.alphabet import BACKSLASH, QUOTE, SPACE
 from urlsift.featurizer.jit import kernel
 from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.service.logs.blocks import peek
 from urlsift.service.logs.lines import (
     BYTE_ORDER_MARK,
     CLOSE_BRACKET,
@@ -34,11 +35,11 @@ def is_document(start: bytes) -> bool:
 
 def one_record_a_line(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield the chunks, rewritten if they are such a document."""
-    rest = filter(None, chunks)
-    first = next(rest, b"")
+    first, whole = peek(chunks)
     if not is_document(first):
-        yield from itertools.chain([first], rest)
+        yield from whole
         return
+    rest = itertools.islice(whole, 1, None)
     state = np.zeros(3, np.int64)
     for chunk in itertools.chain([first.removeprefix(BYTE_ORDER_MARK)], rest):
         yield _break_lines(np.frombuffer(bytearray(chunk), np.uint8), state).tobytes()

@@ -13,8 +13,8 @@ from urlsift.service.logs.reader import read_batches
 from urlsift.service.logs.tally import Tally, quote_line
 from urlsift.service.output.text import printable
 
-_ATTACK = "1 1.0 true yes y attack malicious bad anomalous anomaly anom"
-_HARMLESS = "0 0.0 false no n benign harmless good normal norm valid legitimate"
+_ATTACK = "true yes y attack malicious bad anomalous anomaly anom"
+_HARMLESS = "false no n benign harmless good normal norm valid legitimate"
 _IS_ATTACK = {
     **dict.fromkeys(_ATTACK.encode().split(), True),
     **dict.fromkeys(_HARMLESS.encode().split(), False),
@@ -30,7 +30,7 @@ def read_labelled(path: Path, tally: Tally) -> pa.Table:
             f"{display_name(path)} has no labels: it needs a header with the columns url and label"
         )
     labels = table["label"].combine_chunks().fill_null(b"").dictionary_encode()
-    meanings = [_IS_ATTACK.get(label.strip().lower()) for label in labels.dictionary.to_pylist()]
+    meanings = [_is_attack(label) for label in labels.dictionary.to_pylist()]
     attack = pa.array(meanings, pa.bool_()).take(labels.indices)
     if attack.null_count:
         row = pc.index(attack.is_null(), True).as_py()
@@ -39,9 +39,16 @@ def read_labelled(path: Path, tally: Tally) -> pa.Table:
             f" '{quote_line(labels[row].as_py())}'. Use 1 or attack, and 0 or benign"
         )
     families = table["family"].combine_chunks().dictionary_encode()
-    names = [printable(name.strip()) for name in families.dictionary.to_pylist()]
+    names = [printable(name.strip()).lower() for name in families.dictionary.to_pylist()]
     return (
         table.drop_columns(["label", "family"])
         .append_column("attack", attack)
         .append_column("family", pa.array(names, pa.string()).take(families.indices))
     )
+
+
+def _is_attack(label: bytes) -> bool | None:
+    try:
+        return {1.0: True, 0.0: False}.get(float(label))
+    except ValueError:
+        return _IS_ATTACK.get(label.strip().lower())

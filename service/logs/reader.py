@@ -72,6 +72,7 @@ def open_records(path: Path, log_format: str | None, tally: Tally) -> Iterator[R
 
 def records_in(chunks: Iterable[bytes], log_format: Format | None) -> Records:
     """Yield the records of a whole input."""
+    chunks = blocks.with_line_feeds(chunks)
     could_be_json = log_format is None or log_format.name not in ("urls", "csv")
     lines = blocks.whole_lines(one_record_a_line(chunks) if could_be_json else chunks)
     return whole_records(lines, log_format)

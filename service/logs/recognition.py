@@ -23,9 +23,11 @@ _OWN_CLASS: dict[str, Callable[[], Format]] = {
 }
 _LAYOUTS = ("combined", "vhost", "json", "alb", "haproxy")
 _ALIASES = {"common": "combined", "iis": "w3c", "cloudfront": "w3c", "tsv": "csv"}
-# A line that can only be a URL begins as one. Without that, it must have no space in it.
+# A line that can only be a URL begins as one. Without that, it must have no space in it, and
+# not be the `sep=;` that Excel puts above a header.
 _URL = re.compile(
-    rb"\s*(/|\?|[a-zA-Z][a-zA-Z0-9+.-]*://)|[\w.~%:@-]+[/?=]\S*$|[\w-]+(\.[\w-]+)+(:\d+)?$"
+    rb"\s*(/|\?|[a-zA-Z][a-zA-Z0-9+.-]*://)"
+    rb"|(?!sep=.$)[\w.~%:@-]+[/?=]\S*$|[\w-]+(\.[\w-]+)+(:\d+)?$"
 )
 
 

@@ -61,12 +61,9 @@ def unescape(data: Bytes, spans: Spans, escaping: NDArray[np.uint8]) -> tuple[In
 @kernel
 def _unquote(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
     """Replace the copy at `out[size:]` with the inside of its quotes, if it is a quoted cell."""
-    at = start
-    while data[at] == SPACE:
-        at += 1
-    if data[at] != QUOTE or data[end - 1] != QUOTE or at == end - 1:
+    if data[start] != QUOTE or data[end - 1] != QUOTE or start == end - 1:
         return size + end - start
-    at += 1
+    at = start + 1
     while at < end - 1:
         out[size] = data[at]
         size += 1
@@ -153,7 +150,7 @@ def numbers(data: Bytes, spans: Spans) -> Integers:
             if ZERO <= byte <= NINE:
                 value = value * 10 + byte - ZERO
                 digits += 1
-            elif byte == DOT:
+            elif byte == DOT and at + 2 == spans[1, row] and data[at + 1] == ZERO:
                 break
             elif byte not in (SPACE, QUOTE, PLUS, COMMA):
                 digits = 0

@@ -57,9 +57,11 @@ class Sender:
 
     def _is_log(self, start: bytes) -> bool:
         """A list of URLs has no times to tell today's from yesterday's, so it is never resumed."""
+        if not start.strip() or is_document(start) or blocks.has_only_carriage_returns(start):
+            return False
         whole_lines = start[: start.rfind(b"\n") + 1] or start
         found = named_format(self.log_format) if self.log_format else recognise(whole_lines)
-        return bool(start.strip()) and not isinstance(found, UrlList) and not is_document(start)
+        return not isinstance(found, UrlList)
 
     def _locate(self, file: LogFile, head: bytes) -> Position | None:
         """Return where the file goes on, or None if it is an older copy of a log that was sent."""

@@ -41,13 +41,14 @@ def test_a_client_cannot_make_a_log_look_like_a_table(urls):
     "save",
     [
         lambda text: text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: b"\n" + text.replace(b"\n", b"\n \n"),
         bytes.rstrip,
         gzip.compress,
         lambda text: gzip.compress(text) + bytes(512),
     ],
-    ids=["crlf", "bom", "blank lines", "no last newline", "gzip", "padded gzip"],
+    ids=["crlf", "cr", "bom", "blank lines", "no last newline", "gzip", "padded gzip"],
 )
 def test_how_a_file_was_saved_changes_nothing(urls, tally, content, save):
     assert urls(save(content)) == [b"/a", b"/b"]

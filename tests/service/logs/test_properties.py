@@ -94,7 +94,7 @@ def test_a_request_reads_the_same_from_every_format(write, urls):
 
 @given(urls=st.lists(targets.map(lambda url: url.replace(b"\n", b"")), min_size=1))
 def test_a_url_list_is_read_byte_for_byte(urls):
-    assert urls_in(b"\n".join(urls)) == urls
+    assert urls_in(b"\n".join([*urls, b""])) == urls
 
 
 @given(urls=st.lists(hostile_text.map("/{}z".format), min_size=1), chunk_bytes=st.integers(8, 99))

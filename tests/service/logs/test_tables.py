@@ -12,10 +12,11 @@ from urlsift.service.logs import read_labelled
         'status,url\n404,"/a?b=1,2"\n200,/c\n',
         "status,url\n404,/a?b=1,2\n200,/c\n",
         "url,status\n/a?b=1,2,404\n/c,200\n",
-        "Status;URL\n404;/a?b=1,2\n;\n200;/c\n",
+        "sep=;\nStatus;URL\n404;/a?b=1,2\n;\n200;/c\n",
         "status\turl\n404\t/a?b=1,2\n200.0\t/c\n",
         '"Status Code", "Request URL"\n"404", "/a?b=1,2"\n"200", "/c"\n',
         'URLs\nExported on Monday\n\nstatus,url\n404,"/a?b=1,2"\nstatus,url\n200,/c\n',
+        "status, url\n404, /a?b=1,2\n200, /c\n",
         "status|path|query\n404|/a|b=1,2\n200|/c|\n",
     ],
 )
@@ -32,6 +33,11 @@ def test_a_stray_quote_swallows_no_row(urls):
 def test_a_row_without_a_url_is_counted(urls, tally):
     assert urls("status,url\n200,\n404\n200,/a\n") == [b"/a"]
     assert (tally.skipped, tally.example) == (2, "200,")
+
+
+def test_an_ambiguous_date_or_size_is_not_guessed(read, tally):
+    [request] = read("date;url;bytes\n03/04/2026;/a;1.234\n")
+    assert (request["time"], request["bytes"], tally.untimed) == (None, None, 1)
 
 
 def test_a_named_table_needs_its_header(read):
@@ -61,7 +67,7 @@ def test_cloudfront_loses_only_the_encoding_that_it_added(urls):
     "table",
     [
         "label\tfamily\turl\n1\txss\t/a\n0\t\t/b\n",
-        "URL,Class,Kind\n/a, Attack ,xss\n/b,BENIGN,\n",
+        "URL,Class,Kind\n/a, Attack ,XSS\n/b,0.0e+00,\n",
         '{"url": "/a", "label": true, "family": "xss"}\n{"url": "/b", "label": 0}\n',
     ],
 )
