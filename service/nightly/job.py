@@ -13,7 +13,7 @@ import redis
 
 from urlsift.models import Detector, ModelError
 from urlsift.models.examples import load_examples
-from urlsift.models.training import Preset, fit_detector, fit_starter, summarize_traffic
+from urlsift.models.training import Preset, fit_detector, summarize_traffic
 from urlsift.service.archive import Archive
 from urlsift.service.errors import UserError
 from urlsift.service.nightly.cluster import dask_cluster
@@ -150,9 +150,7 @@ class TrainingJob:
             summary = summarize_traffic(traffic.withhold(newest_first), preset=inputs.preset)
 
         lessons, most = inputs.lessons, inputs.lessons.part(held_out=False)
-        # Left to its default examples, a fit starts from the cached starter, and so saves one.
-        examples = lessons.examples if self._settings.examples_dir else None
-        final = fit_detector(summary, lessons.labels, examples=examples)
+        final = fit_detector(summary, lessons.labels, examples=lessons.examples)
         trial = fit_detector(summary, most.labels, examples=most.examples)
         # The gate judges the very bytes that the scorers will load.
         file, trial_file = final.to_bytes(), trial.to_bytes()
@@ -191,7 +189,7 @@ class TrainingJob:
                 return history.active, Fits(*map(Detector.from_bytes, files)), []
             except (ModelError, UserError) as error:  # then a replacement is all the more needed
                 warnings.append(f"{history.active} could not be loaded for comparison: {error}.")
-        return STARTER, Fits(Detector.starter(), fit_starter(most.examples)), warnings
+        return STARTER, Fits(Detector.starter(), Detector.starter(most.examples)), warnings
 
 
 def _preset_of(history: History, version: str) -> str:

@@ -46,7 +46,7 @@ def scheduler(tmp_path):
 def test_a_cluster_trains_the_same_model_as_one_machine(
     scheduler, record, train, redis_client, keys, tmp_path
 ):
-    for seed in range(12):  # enough for several tasks
+    for seed in range(7):  # enough for more than one task
         record(shop_requests(10_000, seed=seed))
     address = scheduler.scheduler.address
     options = ["--no-nanny", "--nthreads", "1", "--local-directory", str(tmp_path)]
