@@ -87,7 +87,7 @@ function versions({ active, items }, act) {
   }
   const columns = [
     { name: "Version", cell: ({ version }) => h("strong", version) },
-    { name: "Trained", cell: (card) => format.moment(card.created_at) },
+    { name: "Trained", cell: (card) => h("span.whole", format.moment(card.created_at)) },
     { name: "Learned from", cell: learnedFrom },
     { name: "Checks", cell: (card) => card.checks && checks(card) },
     { name: h("span.unseen", "Use"), cell: control, numeric: true },
@@ -126,7 +126,7 @@ function trainings({ training: { running, runs } }) {
   const outcome = (run) =>
     h("span", { class: `badge ${TONES[run.outcome] ?? ""}` }, run.outcome ?? "running");
   const columns = [
-    { name: "Started", cell: (run) => format.moment(run.started_at) },
+    { name: "Started", cell: (run) => h("span.whole", format.moment(run.started_at)) },
     { name: "Trigger", cell: (run) => format.capital(run.trigger) },
     { name: "Outcome", cell: outcome },
     { name: "Version", cell: (run) => run.version ?? format.NOTHING },
