@@ -22,7 +22,7 @@ from urlsift.featurizer.alphabet import (
     SPACE,
     ZERO,
 )
-from urlsift.featurizer.jit import inline, kernel
+from urlsift.featurizer.jit import inline, lean_kernel
 from urlsift.featurizer.texts import Bytes, Integers
 from urlsift.service.errors import UserError
 from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Field, Flags, Lines
@@ -80,14 +80,17 @@ class Template:
 
     def claim(self, lines: Lines) -> None:
         """Fill in the fields of the unclaimed lines that fit."""
-        matched = _match(
+        matched = np.zeros(len(lines), np.bool_)
+        _match(
             lines.data,
             lines.bounds,
             lines.claimed,
             self._steps,
             self._literals,
             self._url_step,
+            np.empty((len(self._steps), 2), np.int64),
             lines.fields,
+            matched,
         )
         lines.claimed |= matched
         lines.escaping[matched] = self._escaping
@@ -116,7 +119,7 @@ def _assign_fields(variables: list[str], names: Mapping[str, Field]) -> list[int
     return fields
 
 
-@kernel
+@lean_kernel
 def _match(
     data: Bytes,
     bounds: Integers,
@@ -124,11 +127,14 @@ def _match(
     steps: Integers,
     literals: Bytes,
     url_step: int,
+    found: Integers,
     fields: Integers,
-) -> Flags:
-    """Match each line as far as it goes: once the URL has begun, the rest is optional."""
-    matched = np.zeros(len(claimed), np.bool_)
-    found = np.empty((len(steps), 2), np.int64)
+    matched: Flags,
+) -> None:
+    """Match each line as far as it goes: once the URL has begun, the rest is optional.
+
+    `found` is room for one line's spans, which reach `fields` only if the line matches.
+    """
     for row in range(len(claimed)):
         if claimed[row]:
             continue
@@ -150,7 +156,6 @@ def _match(
             if steps[step, 0] != _UNUSED:
                 fields[steps[step, 0], 0, row] = found[step, 0]
                 fields[steps[step, 0], 1, row] = found[step, 1]
-    return matched
 
 
 @inline
