@@ -54,7 +54,7 @@ class Crowds:
     @classmethod
     def from_batch(cls, batch: pa.RecordBatch) -> Self:
         crowds = cls()
-        crowds._counts.flat = batch["count"].to_numpy()
+        crowds._counts = np.array(batch["count"]).reshape(crowds._counts.shape)
         return crowds
 
 
