@@ -55,12 +55,14 @@ def explain(finding: Finding) -> Explanation:
     if finding["type"] == "campaign":
         title = f"Campaign: {_kinds_in_brief(finding['kinds'] or [title])}"
         reason = (
-            f"One client sent {finding['count']:,} suspicious requests. "
+            f"{_sender(finding)} {finding['count']:,} suspicious requests. "
             f"In this one, {reason[0].lower()}{reason[1:]}"
         )
     elif finding["type"] == "sweep":
         title = "Sweep"
-        reason = f"One client sent {finding['count']:,} requests in search of scripts or backups."
+        reason = (
+            f"{_sender(finding)} {finding['count']:,} requests in search of scripts or backups."
+        )
     elif finding["outcome"] == "sensitive file served":
         title, reason = "Exposed file", "This file should not be public."
     if finding["suspicious"] and (outcome := _OUTCOME_SENTENCES.get(finding["outcome"])):
@@ -93,6 +95,11 @@ def _place_of(evidence: Evidence) -> str:
     if part == "value":
         return f"The value of `{name}`" if name else "A parameter's value"
     return f"The {part}"
+
+
+def _sender(finding: Finding) -> str:
+    """Where clients cannot be told apart, requests are grouped by their target instead."""
+    return "One address sent" if finding["clients"] == 1 else "The same target got"
 
 
 def _kinds_in_brief(kinds: list[str]) -> str:

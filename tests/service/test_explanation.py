@@ -66,5 +66,10 @@ def test_each_type_of_finding_has_a_title(changes, title):
     assert explain(a_finding(**changes))["title"] == title
 
 
+def test_a_campaign_without_addresses_blames_no_client():
+    finding = a_finding(type="campaign", count=40, clients=0, client_samples=[])
+    assert explain(finding)["reason"].startswith("The same target got 40 suspicious requests.")
+
+
 def test_every_built_in_kind_has_plain_words():
     assert {example.kind for example in load_examples()} - {None} == set(KINDS)

@@ -102,6 +102,15 @@ def test_the_notable_outcome_is_first_with_its_payload_marked(page, day, record,
     expect(page.get_by_label("Detail")).to_contain_text("The value of id looks like SQL")
 
 
+def test_within_an_outcome_what_is_new_comes_first(page, day, record, visit):
+    earlier = [{"url": url, "time": "2019-01-01T12:00:00Z"} for url in (SQLI, XSS)]
+    record(*earlier, SQLI, XSS, "/item?id=7%27--")
+    visit(f"queue?day={day}")
+    expect(rows(page)).to_have_count(3)
+    expect(rows(page).first).to_contain_text("id=7'--")
+    expect(rows(page).get_by_text("new", exact=True)).to_have_count(1)
+
+
 def test_filters_are_kept_in_the_address(page, day, record, visit):
     record(*THREE)
     visit(f"queue?day={day}")

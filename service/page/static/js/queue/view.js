@@ -36,6 +36,14 @@ function waitForTraffic(lag, signal) {
   return h("div", lag.requests > 0 && lagNotice(lag), connectTraffic());
 }
 
+/** Keeps the service's order, but moves what is new to the front of each outcome. */
+function newFirst(findings) {
+  const runs = Map.groupBy(findings, ({ suspicious, outcome }) => suspicious && outcome);
+  return [...runs].flatMap(([outcome, run]) =>
+    outcome ? run.toSorted((a, b) => b.new - a.new) : run,
+  );
+}
+
 class Queue {
   #picker = h("div");
   #figures = h("div");
@@ -93,7 +101,7 @@ class Queue {
       if (signal.aborted) return;
       this.#noteLoaded(findings);
       this.#triage.follow(items);
-      this.#list.show(items, id);
+      this.#list.show(this.#params.by ? items : newFirst(items), id);
       this.#showFooter(offset, total);
     } catch (error) {
       if (signal.aborted) return;
