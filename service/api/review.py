@@ -45,6 +45,7 @@ class FindingsQuery(BaseModel):
     text: FilterText | None = Field(None, description="Part of the URL or evidence, in any case.")
     new: bool | None = Field(None, description="Whether no earlier day had it.")
     suspicious: bool | None = None
+    rule_flagged: bool | None = Field(None, description="False lists what your rules missed.")
     verdict: Literal["none", "attack", "benign", "any"] | None = Field(
         None, description="By default, all but what an earlier day's verdict covers."
     )

@@ -2,20 +2,15 @@
 
 import sys
 from collections.abc import Mapping
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
+from urlsift.service.cli.score import Format
+
 commands = typer.Typer()
 
 CLIENTS_NAMED = 10
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
 
 
 @commands.command()

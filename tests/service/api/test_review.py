@@ -107,6 +107,7 @@ def test_a_url_that_a_rule_reports_later_is_marked(site):
     assert not site.top()[0]["rule_flagged"]
     site.post("/attacks", urls=[SQLI])
     assert site.top()[0]["rule_flagged"]
+    assert (site.urls(rule_flagged=True), site.urls(rule_flagged=False)) == ([SQLI], [])
 
 
 def test_a_verdict_shows_at_once_with_who_gave_it_and_can_be_undone(site):
