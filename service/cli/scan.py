@@ -58,6 +58,7 @@ def scan(
     log_format: LogFormat = None,
     trusted_proxies: TrustedProxies = None,
     flagged: Annotated[bool, _filter("--flagged", help="Only suspicious findings.")] = False,
+    missed: Annotated[bool, _filter("--missed", help="Only what --attacks does not hold.")] = False,
     day: Annotated[datetime | None, _filter(formats=["%Y-%m-%d"], help="Only this day.")] = None,
     kind: Annotated[list[str] | None, _filter(help="Such as sqli. May be repeated.")] = None,
     outcome: Annotated[list[str] | None, _filter(help="Such as refused. May be repeated.")] = None,
@@ -84,7 +85,8 @@ def scan(
         host=host,
         client=client,
         text=text,
-        suspicious=flagged or None,
+        suspicious=flagged or missed or None,
+        rule_flagged=False if missed else None,
     )
     alerts = read_alerts(attacks, files)
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:

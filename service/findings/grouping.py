@@ -83,8 +83,9 @@ def _scanners(suspects: Sightings, senders: Ids, counted: Mask) -> tuple[Mask, M
     requests = days.count_distinct(combine(suspects["url_id"], suspects["fingerprint"]), flagged)
     busy = (requests >= SCANNER_REQUESTS)[days.of_row]
     attacking = days.max(flagged & ~probing)[days.of_row]
-    paths = days.count_distinct(suspects["path_key"], probing)
-    sweeping = busy | (paths >= SCANNER_REQUESTS)[days.of_row]
+    # A probe's fingerprint is of its path, so a changing query makes no sweep.
+    probes = days.count_distinct(suspects["fingerprint"], probing)
+    sweeping = (probes >= SCANNER_REQUESTS)[days.of_row]
     return counted & busy & attacking, probing & sweeping
 
 

@@ -69,10 +69,9 @@ class Listing:
             tests.append(np.isin(self.outcomes, [*map(OUTCOMES.index, listed(query.outcome))]))
         if query.type:
             tests.append(np.isin(self.types, [*map(TYPES.index, listed(query.type))]))
-        if query.new is not None:
-            tests.append(self.new == query.new)
-        if query.suspicious is not None:
-            tests.append(self.suspicious == query.suspicious)
+        for flag in ("new", "suspicious", "rule_flagged"):
+            if (wanted := getattr(query, flag)) is not None:
+                tests.append(np.asarray(self.table[flag]) == wanted)
         order = self._orders[query.by]
         return order.compress(np.logical_and.reduce(tests)[order])
 

@@ -37,6 +37,7 @@ class Query:
     text: str | None = None
     new: bool | None = None
     suspicious: bool | None = None
+    rule_flagged: bool | None = None
     verdict: str | None = None  # by default, all but what an earlier day's verdict covers
 
     def __post_init__(self) -> None:

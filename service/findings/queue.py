@@ -131,7 +131,8 @@ class DayQueue:
         self._crowds.count(scored)
         role, _ = roles(scored, decoded_paths(scored["url"]))
 
-        self._unsettled.append(Sightings.of(scored.filter(role != Role.ORDINARY), self._zone))
+        if (suspect := role != Role.ORDINARY).any():
+            self._unsettled.append(Sightings.of(scored.filter(suspect), self._zone))
         waiting_rows = sum(len(part) for part in self._unsettled)
         waiting_bytes = sum(part.table.nbytes for part in self._unsettled)
         if waiting_rows >= self._capacity or waiting_bytes >= _BUFFER_BYTES:
@@ -168,6 +169,9 @@ class DayQueue:
     def _settle_suspects(self) -> None:
         suspects = Sightings.concat([self._suspects, *self._unsettled]).merged()
         self._unsettled = []
+        if len(suspects) == 0:
+            self._suspects = suspects
+            return
         missing = (suspects["role"] == Role.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
         suspects = suspects.where(~(missing & self._baseline.serves(suspects["path_key"])))
         suspects, dropped = trim_suspects(self._judged(suspects), self._capacity)

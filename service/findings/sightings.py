@@ -7,6 +7,7 @@ same row, which is why several scorers give the same queue as one.
 
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cache
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -103,6 +104,7 @@ class Sightings:
         return cls(scored.select(SCORED_SCHEMA.names)).replace(**columns)
 
     @classmethod
+    @cache
     def empty(cls) -> Self:
         return cls.of(pa.RecordBatch.from_pylist([], SCORED_SCHEMA), "UTC")
 
@@ -170,7 +172,8 @@ def roles(scored: pa.RecordBatch, paths: pa.Array) -> tuple[NDArray[np.int8], Ma
     """Return each request's `Role`, and whether it asks for a sensitive file."""
     sensitive = is_sensitive(paths)
     missing = np.isin(scored["status"].fill_null(0), _NOT_FOUND)
-    missing[missing] = is_script_or_backup(paths.filter(missing))
+    if missing.any():
+        missing[missing] = is_script_or_backup(paths.filter(missing))
     suspicious = sensitive | np.asarray(scored["malicious"])
     return np.where(suspicious, Role.SUSPICIOUS, missing).astype(np.int8), sensitive
 
@@ -188,7 +191,8 @@ def _identities(scored: pa.RecordBatch, paths: pa.Array) -> dict[str, Any]:
     by_path = (sensitive & in_path) | (role == Role.MISSING)
     path_ids = text_ids(paths, fold_digits=True)
     files, file_types = path_ids.copy(), np.zeros(len(scored), np.uint64)
-    files[sensitive], file_types[sensitive] = sensitive_ids(paths.filter(sensitive))
+    if sensitive.any():  # compiling the pattern costs more than a small batch does
+        files[sensitive], file_types[sensitive] = sensitive_ids(paths.filter(sensitive))
     fingerprints = np.select(
         [by_path, flagged],
         [combine(files, hosts), np.asarray(scored["fingerprint"].fill_null(0))],

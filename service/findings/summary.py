@@ -15,7 +15,7 @@ from urlsift.service.findings.review import Review
 from urlsift.service.output.requests import iso_times
 
 _CLIENTS_SAMPLED_PER_BATCH = 32
-_MOST_REQUESTS = 0.8
+_MOST_REQUESTS = 0.6
 _FEW_ADDRESSES = 5
 _PRIVATE_NETWORKS = (
     "10.0.0.0/8",
@@ -89,14 +89,18 @@ class Overview:
             notable=sum(others),
             campaigns=totals["types"].get("campaign", 0),
             sweeps=totals["types"].get("sweep", 0),
-            proxies=review.proxies or self._proxies_by_address(),
+            proxies=self._proxies(review.proxies),
         )
 
-    def _proxies_by_address(self) -> list[str]:
-        """Return the busiest clients, if most requests come from where proxies live."""
+    def _proxies(self, by_traffic: list[str]) -> list[str]:
+        """Return the busiest clients, if most requests come through proxies or where they live.
+
+        A little such traffic is no cause for a warning: a server that calls itself looks the same.
+        """
         busiest = [client for client, _ in self._clients.most_common()]
         suspects = _within(busiest, _PRIVATE_NETWORKS)[:_FEW_ADDRESSES]
         suspects += _within(busiest, _CLOUDFLARE_NETWORKS)
+        suspects = list(dict.fromkeys(by_traffic + suspects))
         carried = sum(self._clients[client] for client in suspects)
         return (
             suspects[:_FEW_ADDRESSES] if carried >= _MOST_REQUESTS * self._clients.total() else []

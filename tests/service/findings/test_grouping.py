@@ -63,6 +63,11 @@ def test_scripts_that_the_site_serves_and_dead_pages_make_no_sweep():
     assert suspicious(review_of(refused + [page(url, 500) for url in scripts])) == []
 
 
+def test_one_probe_with_a_changing_query_is_no_sweep():
+    (finding,) = suspicious(review_of([request(f"/.env?x={word(n)}") for n in range(20)]))
+    assert (finding["type"], finding["count"]) == ("payload", 20)
+
+
 def test_a_sweep_does_not_hide_its_clients_single_injection():
     requests = [request(f"/{word(n)}.php") for n in range(9)] + [request("/?id=1'")]
     assert sorted(one["type"] for one in suspicious(review_of(requests))) == ["payload", "sweep"]

@@ -37,6 +37,8 @@ def review():
         ({"text": "<script"}, [XSS]),
         ({"text": "ITEM?"}, [SQLI]),
         ({"text": "é.*"}, []),
+        ({"rule_flagged": True}, [SQLI]),
+        ({"rule_flagged": False, "suspicious": True}, [LEAK, XSS]),
         ({"suspicious": False}, ["/about"]),
         ({"kind": "xss", "host": "shop.example"}, []),
     ],
