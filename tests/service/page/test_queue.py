@@ -126,6 +126,15 @@ def test_filters_are_kept_in_the_address(page, day, record, visit):
     expect(rows(page)).to_have_count(3)
 
 
+def test_an_analyst_can_look_at_just_what_the_rules_missed(page, site, day, record, visit):
+    record(*THREE)
+    site.client.post("/attacks", json={"urls": [SQLI, XSS]}).raise_for_status()
+    visit(f"queue?day={day}")
+    page.get_by_label("Missed by rules").check()
+    expect(rows(page)).to_have_count(1)
+    expect(rows(page)).to_contain_text("etc/passwd")
+
+
 def test_a_bad_filter_is_named(page, day, record, visit):
     record(SQLI)
     visit(f"queue?day={day}&client=10.0.0.0/99")

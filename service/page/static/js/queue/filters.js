@@ -37,6 +37,7 @@ export function filterBar(params, onChange) {
     choice("verdict", VERDICTS, params.verdict),
     choice("by", ORDERS, params.by, "Order"),
     tick("new", "New only"),
+    tick("missed", "Missed by rules"),
     tick("unflagged", "Include unflagged"),
     h("button", { hidden: true }), // Enter submits a form of several fields only if it has a button
   );
@@ -56,7 +57,6 @@ export function filterBar(params, onChange) {
 }
 
 /** The address's filters as parameters of `/review/top-k` and `/review/export`. */
-export function toQuery({ text, client, host, kind, outcome, verdict, by, unflagged, new: isNew }) {
-  const suspicious = unflagged ? null : true;
-  return { text, client, host, kind, outcome, verdict, by, suspicious, new: isNew };
+export function toQuery({ unflagged, missed, ...filters }) {
+  return { ...filters, suspicious: unflagged ? null : true, rule_flagged: missed ? false : null };
 }

@@ -155,7 +155,8 @@ class Queue {
   }
 
   #query() {
-    return { ...toQuery(this.#params), day: this.#day };
+    const { offset: _, ...filters } = this.#params;
+    return { ...toQuery(filters), day: this.#day };
   }
 
   #filter(filters) {
