@@ -4,7 +4,8 @@
 
 The traffic is the demo shop's, with a new client and a new parameter value on every request, so
 that anything which remembers requests without a bound will show. Meanwhile the queue is read, and
-a new model is trained every two minutes.
+a new model is trained every two minutes. The queue is a tenth of its usual size, so that it
+reaches its bound in the first third of the run: until then, memory is meant to grow.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from urlsift.service.demo import past_batches
 
 ROLES = ("api", "worker", "redis")
 SINGLES_PER_SECOND = 10
-TOLERATED_GROWTH = 1.1  # from the middle third of the run to the last
+TOLERATED_GROWTH_MB = 20  # from the middle third of the run to the last; new versions take a few
 DOCUMENTATION_NETWORK = IPv6Address("2001:db8::")
 
 
@@ -68,7 +69,7 @@ def main():
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Service(Path(folder), RETRAIN_CRON="*/2 * * * *") as service,
+        Service(Path(folder), RETRAIN_CRON="*/2 * * * *", QUEUE_SIZE=100) as service,
     ):
         sent, memory = soak(service, arguments.minutes, arguments.rate)
         wait_until(lambda: not service.client.get("/scores/days").json()["lag"]["requests"])
@@ -82,7 +83,7 @@ def main():
         first, middle, last = (statistics.median(series[n * third :][:third]) for n in range(3))
         medians = f"{first:.0f}, {middle:.0f}, {last:.0f}"
         print(f"{role:<7} median MB by thirds {medians}; peak {max(series):.0f}")
-        if last > TOLERATED_GROWTH * middle:
+        if last - middle > TOLERATED_GROWTH_MB:
             growing.append(role)
     if growing or counted != sent:
         sys.exit(f"memory grows in: {', '.join(growing)}" if growing else "requests were lost")
