@@ -48,6 +48,10 @@ KNOWN_ATTACKS = Criterion("known_attacks", "held-out known attacks", True, 0.25)
 # A wrong label in the held-out fifth harms only the final fit, so that is checked as well.
 ATTACK_EXAMPLES = Criterion("attack_examples", "attack examples", True, 0.1)
 ROUTINE_TRAFFIC = Criterion("routine_traffic", "routine URLs", False, 0.02)
+# A verdict outranks routine use, but one that condemns much of the site was a slip.
+ROUTINE_DESPITE_VERDICTS = Criterion(
+    "routine_despite_verdicts", "routine URLs, counting those judged attacks", False, 0.2
+)
 # A better model that meets a flood flags more too.
 RECENT_TRAFFIC = Criterion("recent_traffic", "recent requests", False, 0.01, can_refuse=False)
 
@@ -67,6 +71,8 @@ def compare(active: Fits, candidate: Fits, lessons: Lessons, traffic: RecentTraf
         ROUTINE_TRAFFIC: without(routine, lessons.attacks),
         RECENT_TRAFFIC: traffic.held_out(),
     }
+    if len(of_finals[ROUTINE_TRAFFIC]) < len(routine):
+        of_finals[ROUTINE_DESPITE_VERDICTS] = routine
     return [
         judge(criterion, _flags(old, requests), _flags(new, requests))
         for old, new, sets in [

@@ -81,7 +81,7 @@ def test_healthy_candidates_pass_and_one_taught_by_wrong_verdicts_is_refused(api
     judge(api, "attack", "/search?q=")  # a slip with "select all"
     run = train()
     assert (run.outcome, run.version) == ("refused", "v3")
-    assert run.reason.startswith("It flags ")
+    assert "routine URLs" in run.reason
     assert api.get("/models").json()["active"] == "v2"
     assert not is_flagged(api, "/search?q=blue+lamp")
 
