@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from joblib import parallel_config
 
+from urlsift.models import Detector
 from urlsift.service.errors import UserError
 
 TIMEOUT_SECONDS = 30  # to reach the scheduler, and again for it to have a worker
@@ -26,5 +27,6 @@ def dask_cluster(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             raise UserError(f"the Dask scheduler at {address} has no workers") from None
-        with parallel_config(backend="dask"):
+        # Every task takes the starter's weights, which would otherwise travel with each.
+        with parallel_config(backend="dask", scatter=[Detector.starter().attack_model]):
             yield
