@@ -76,7 +76,7 @@ def _list_events(
 ) -> int:
     count, key_set, path = 0, 0, HASH_SEED
     for field in range(len(fields)):
-        start, end = np.int64(fields[field, START]), np.int64(fields[field, END])
+        start, end = fields[field, START], fields[field, END]
         if fields[field, PART] == PATH:
             path = hash_outline(HASH_SEED, data, start, end)
             key_set = _put(events, count, field, OF_PATH, _SITE, path)

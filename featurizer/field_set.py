@@ -68,22 +68,22 @@ class FieldSet:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, chosen: NDArray[np.intp] | NDArray[np.bool_]) -> Self:
+    def __getitem__(self, chosen: NDArray[np.integer] | NDArray[np.bool_]) -> Self:
         return type(self)(self.data, self.table[chosen])
 
     @property
-    def rows(self) -> NDArray[np.int32]:
+    def rows(self) -> Integers:
         """The request that each field belongs to."""
         return self.table[:, ROW]
 
     @property
     def parts(self) -> Integers:
         """The part of its request that each field is."""
-        return self.table[:, PART].astype(np.int64)
+        return self.table[:, PART]
 
     def texts(self, start: int = START, end: int = END) -> pa.BinaryArray:
         """Return the fields' bytes as they were sent, or those between two other columns."""
-        starts, ends = (self.table[:, column].astype(np.int64) for column in (start, end))
+        starts, ends = (self.table[:, column].copy() for column in (start, end))
         return from_buffers(*gather(self.data, starts, ends))
 
     def first_of_each_row(self) -> Integers:

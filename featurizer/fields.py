@@ -8,7 +8,6 @@ import string
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from urlsift.featurizer.alphabet import (
     AMPERSAND,
@@ -28,7 +27,7 @@ from urlsift.featurizer.alphabet import (
 from urlsift.featurizer.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.texts import Bytes, Integers
 
-Fields: TypeAlias = NDArray[np.int32]
+Fields: TypeAlias = Integers
 
 # Columns: the URL's number, the part, the span of the parameter's name, and the field's own span.
 ROW, PART, NAME_START, NAME_END, START, END = range(6)
@@ -47,7 +46,7 @@ _X = ord("x")
 
 def split_urls(offsets: Integers, data: Bytes) -> Fields:
     """Return the fields of absolute URLs or request targets."""
-    fields = np.empty((_most_fields(offsets, data), 6), np.int32)
+    fields = np.empty((_most_fields(offsets, data), 6), np.int64)
     return fields[: _split(offsets, data, fields)]
 
 
@@ -83,7 +82,7 @@ def _split(offsets: Integers, data: Bytes, fields: Fields) -> int:
 
 def whole_texts(offsets: Integers, part: int | Integers) -> Fields:
     """Return one field for each text, for what is not split, such as a header."""
-    fields = np.zeros((len(offsets) - 1, 6), np.int32)
+    fields = np.zeros((len(offsets) - 1, 6), np.int64)
     fields[:, ROW] = np.arange(len(fields))
     fields[:, PART] = part
     fields[:, START] = offsets[:-1]

@@ -14,6 +14,8 @@ import numba
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_FLAGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` with numba on first use, without the GIL, and cache the machine code."""
@@ -26,8 +28,9 @@ def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a small `function` into each kernel that calls it."""
-    return cast(Callable[P, R], numba.njit(function, inline="always", error_model="numpy"))
+    """Compile a small `function` into each kernel that calls it. It cannot create an array."""
+    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_FLAGS)
+    return cast(Callable[P, R], compiled)
 
 
 @cache
@@ -60,7 +63,7 @@ def _compiled(function: Callable[P, R], allocates: bool) -> Callable[P, R]:
     users_choice = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder() / "kernels" / digest)
     try:
-        compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=allocates)
+        compiled = numba.njit(function, cache=True, nogil=True, _nrt=allocates, **_FLAGS)
     finally:
         numba.config.CACHE_DIR = users_choice
     return cast(Callable[P, R], compiled)

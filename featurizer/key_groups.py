@@ -29,7 +29,7 @@ def group_statistics(
     values = _values(urls)
     names = values.texts(NAME_START, NAME_END)
     groups = pc.index_in(names, pa.array(keys, pa.binary())).fill_null(other_group).to_numpy()
-    cells = values.rows.astype(np.int64) * (other_group + 1) + groups
+    cells = values.rows * (other_group + 1) + groups
     order = np.argsort(cells, kind="stable")
     offsets, data = as_buffers(values[order].texts())
     firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))

@@ -100,8 +100,8 @@ def window_texts(
         count = _tokenize_piece(data, fields, windows, field, lexicon, text, pieces, tokens)
         piece = windows[field, PIECE]
         piece_start, piece_end = pieces[piece, PIECE_START], pieces[piece, PIECE_END]
-        start = np.int64(tokens[windows[field, FIRST], TOKEN_START])
-        end = np.int64(tokens[min(windows[field, STOP], count - 1), TOKEN_START])
+        starts = tokens.view(np.int64)[:, TOKEN_START]
+        start, end = starts[windows[field, FIRST]], starts[min(windows[field, STOP], count - 1)]
         start -= max(limit - (end - start), 0) // 2
         start = max(min(start, piece_end - limit), piece_start)
         out = offsets[field]
@@ -123,6 +123,6 @@ def _tokenize_piece(
     pieces: Integers,
     tokens: Hashes,
 ) -> int:
-    decode(data, np.int64(fields[field, START]), np.int64(fields[field, END]), text, pieces)
+    decode(data, fields[field, START], fields[field, END], text, pieces)
     piece = windows[field, PIECE]
     return tokenize(text, pieces[piece, PIECE_START], pieces[piece, PIECE_END], lexicon, tokens)

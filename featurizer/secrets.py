@@ -19,6 +19,7 @@ from urlsift.featurizer.fields import (
     PART,
     PATH,
     ROW,
+    Fields,
     split_urls,
 )
 from urlsift.featurizer.jit import kernel, lean_kernel
@@ -46,7 +47,7 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
     offsets, data = as_buffers(distinct.dictionary)
     marks = np.zeros(len(data), np.bool_)
     text = np.empty(2 * np.diff(offsets).max(initial=0) + 8, np.uint8)
-    _mark_secrets(offsets, data, split_urls(offsets, data).astype(np.int64), text, marks)
+    _mark_secrets(offsets, data, split_urls(offsets, data), text, marks)
     if not marks.any():
         return array
     # A run of marks that crosses into the next text takes a second mask.
@@ -58,7 +59,7 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
 
 @lean_kernel
 def _mark_secrets(
-    offsets: Integers, data: Bytes, fields: Integers, text: Bytes, marks: Marks
+    offsets: Integers, data: Bytes, fields: Fields, text: Bytes, marks: Marks
 ) -> None:
     for field in range(len(fields)):
         end = fields[field, END]

@@ -149,7 +149,10 @@ def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
 
 @lean_kernel
 def _read_address(text: Bytes, start: int, number_end: int, end: int) -> tuple[int, int, int]:
-    """Read on from a number if it starts an IPv4 address, whose identity is its range."""
+    """Read on from a number if it starts an IPv4 address, whose identity is its range.
+
+    All internal ranges share one shape.
+    """
     at, address, octet, dots = start, 0, 0, 0
     while at < end and octet < 256:
         if IS_DIGIT[text[at]]:
@@ -165,7 +168,7 @@ def _read_address(text: Bytes, start: int, number_end: int, end: int) -> tuple[i
     for network, length, name in _INTERNAL_RANGES:
         if ((address + octet) ^ network) >> (32 - length) == 0:
             identity = name
-    return at, identity, _ADDRESS
+    return at, identity, _ADDRESS if identity == _ADDRESS else _LOOPBACK
 
 
 @kernel

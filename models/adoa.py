@@ -175,7 +175,8 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight : array of shape (n_samples,), optional
             Multiplies the paper's weights in stage two.
         clusters : array of shape (n_samples,), optional
-            Each observed anomaly's cluster, in place of the clusterer. Other rows' are ignored.
+            Each observed anomaly's cluster, in place of the clusterer. A potential anomaly that
+            names one of those clusters joins it, and any other joins the nearest.
         known_normal : bool array of shape (n_samples,), optional
             Unlabelled rows that are normal, with weight 1, whatever they score.
         """
@@ -189,15 +190,14 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.scaler_ = scaler.fit(X) if self.scale else None
         X = self._scaled(X)
 
-        membership = self._cluster(X, observed, clusters)
-        nearest, closeness = equations.nearest_centers(X, self.cluster_centers_)
-        nearest[observed] = membership
-        self._score_rows(X, observed, closeness)
+        names = self._cluster(X, observed, clusters)
+        membership = self._assign(X, names, observed | (clusters is not None))
+        self._score_rows(X, observed)
         confidence = self._select(observed, normal)
 
         anomalous = observed | self.potential_anomalies_
         self.assignments_ = np.select(
-            [anomalous, self.reliable_normals_], [nearest + 1, NORMAL], UNSELECTED
+            [anomalous, self.reliable_normals_], [membership + 1, NORMAL], UNSELECTED
         )
         self.weights_ = confidence * given_weights
         self._fit_classifier(X)
@@ -241,15 +241,26 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X = X.toarray()
         return X if self.scaler_ is None else self.scaler_.transform(X)
 
-    def _cluster(self, X: Matrix, observed: Mask, clusters: ArrayLike | None) -> Indices:
-        """Set the clusters' names and centres, and return each observed anomaly's cluster."""
+    def _cluster(self, X: Matrix, observed: Mask, clusters: ArrayLike | None) -> NDArray[Any]:
+        """Set the clusters' names and centres, and return the cluster that each row names."""
         anomalies = X[observed]
         if clusters is None:
             labels = self._run_clusterer(anomalies)
+            names = np.zeros(len(observed), labels.dtype)
+            names[observed] = labels
         else:
-            labels = _one_per_row(clusters, len(observed), "clusters")[observed]
-        self.cluster_names_, membership = np.unique(labels, return_inverse=True)
+            names = _one_per_row(clusters, len(observed), "clusters")
+        self.cluster_names_, membership = np.unique(names[observed], return_inverse=True)
         self.cluster_centers_ = equations.cluster_centers(anomalies, membership)
+        return names
+
+    def _assign(self, X: Matrix, names: NDArray[Any], has_name: Mask) -> Indices:
+        """Return the cluster that each row would join: the one it names, or else the nearest."""
+        named = has_name & np.isin(names, self.cluster_names_)
+        membership = np.zeros(len(names), np.intp)
+        membership[named] = np.searchsorted(self.cluster_names_, names[named])
+        if not named.all():
+            membership[~named], _ = equations.nearest_centers(X[~named], self.cluster_centers_)
         return membership
 
     def _run_clusterer(self, anomalies: Matrix) -> NDArray[Any]:
@@ -262,7 +273,7 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             clusterer.set_params(n_clusters=min(self.n_clusters, distinct))
         return np.asarray(clusterer.fit_predict(anomalies))
 
-    def _score_rows(self, X: Matrix, observed: Mask, closeness: Floats) -> None:
+    def _score_rows(self, X: Matrix, observed: Mask) -> None:
         if self.isolation is None:
             # Eq. 3 and 4: scikit-learn's score is the opposite of 2 ** (-E(h(x)) / c(n)).
             forest = IsolationForest(random_state=self.random_state).fit(X)
@@ -270,7 +281,7 @@ class ADOA(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             self.isolation_scores_ = _run_scorer(self.isolation, X, observed, "isolation")
         if self.similarity is None:
-            self.similarity_scores_ = closeness
+            _, self.similarity_scores_ = equations.nearest_centers(X, self.cluster_centers_)
         else:
             self.similarity_scores_ = _run_scorer(self.similarity, X, observed, "similarity")
         self.total_scores_ = equations.total_scores(

@@ -69,7 +69,7 @@ def _search(
     text, pieces, tokens, sums, found = space
     lexicon = Lexicon(places, classes)
     for field in range(len(fields)):
-        start, end = np.int64(fields[field, START]), np.int64(fields[field, END])
+        start, end = fields[field, START], fields[field, END]
         if _is_plain(data, start, end):
             continue
         in_path = fields[field, PART] == PATH

@@ -4,8 +4,8 @@
 `fit_detector` fits a model to that sample, the labels and the built-in examples.
 """
 
-from urlsift.models.training.fit import fit_detector, fit_starter
+from urlsift.models.training.fit import fit_detector
 from urlsift.models.training.labels import Labels
 from urlsift.models.training.traffic import Preset, TrafficSummary, summarize_traffic
 
-__all__ = ["Labels", "Preset", "TrafficSummary", "fit_detector", "fit_starter", "summarize_traffic"]
+__all__ = ["Labels", "Preset", "TrafficSummary", "fit_detector", "summarize_traffic"]

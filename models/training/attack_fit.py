@@ -17,7 +17,7 @@ from urlsift.featurizer.statistics import character_statistics
 from urlsift.featurizer.texts import Floats, Integers, as_buffers
 from urlsift.models.adoa import ADOA
 from urlsift.models.attack.model import AttackModel
-from urlsift.models.attack.windows import PLAIN
+from urlsift.models.attack.windows import KIND, PLAIN
 from urlsift.models.training.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
 from urlsift.models.training.softmax import SoftmaxRegression
 
@@ -47,6 +47,7 @@ def refit(previous: AttackModel, known: LabelledFields, seed: int) -> AttackFit:
     owners, windows = _windows(previous, known, margins, worst)
     ngrams, X = _vectorize(previous, known, owners, windows)
     labels, margins = known.labels[owners], margins[owners]
+    kinds = np.where(labels >= 0, labels, worst[owners, KIND])
     unlabelled = labels == UNLABELLED
     adoa = ADOA(
         theta=_THETA,
@@ -57,13 +58,15 @@ def refit(previous: AttackModel, known: LabelledFields, seed: int) -> AttackFit:
         similarity=lambda X, y: special.expit(margins / 2),
         scale=False,
         balance_clusters=True,
-    ).fit(X, labels >= 0, known.weights[owners], clusters=labels, known_normal=labels == HARMLESS)
-    kinds, weights = previous.kinds[adoa.cluster_names_], adoa.classifier_.coef_
+    ).fit(X, labels >= 0, known.weights[owners], clusters=kinds, known_normal=labels == HARMLESS)
+    weights = adoa.classifier_.coef_
     weights[np.unique(X.indices[X.indptr[:-1]])] -= _THRESHOLD
     matters = np.abs(weights).max(axis=1) > _SMALLEST_WEIGHT
     ngrams, weights = ngrams[matters], weights[matters].astype(np.float16)
     return AttackFit(
-        replace(previous, kinds=kinds, ngrams=ngrams, weights=weights),
+        replace(
+            previous, kinds=previous.kinds[adoa.cluster_names_], ngrams=ngrams, weights=weights
+        ),
         len(np.unique(owners[adoa.potential_anomalies_])),
         len(np.unique(owners[adoa.reliable_normals_ & unlabelled])),
     )

@@ -68,7 +68,8 @@ def _storable_events(urls: pa.BinaryArray) -> Hashes:
     aspects, owners = events[:, event.ASPECT], events[:, event.FIELD]
     is_secret = holds_mask(FieldSet.of_urls(mask_secrets(urls)).texts())[owners]
     is_lost = holds_mask(fields.texts())[owners]
-    return events[~(is_secret & (aspects == event.OF_VALUE) | is_lost & (aspects > event.OF_KEY))]
+    is_unfit = is_secret & (aspects == event.OF_VALUE) | is_lost & (aspects > event.OF_KEY)
+    return events.compress(~is_unfit, axis=0)
 
 
 def _trials(events: Hashes, owners: Hashes) -> Integers:

@@ -13,14 +13,15 @@ from urlsift.models.examples import Example, load_examples
 from urlsift.models.requests import Requests
 from urlsift.models.training.attack_fit import refit
 from urlsift.models.training.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
-from urlsift.models.training.labels import Labels, cleared_fields, confirmed_fields, vetted_fields
+from urlsift.models.training.labels import Blame, Labels, cleared_fields
 from urlsift.models.training.paper_fit import fit_paper_model
 from urlsift.models.training.placements import as_placed, as_written
 from urlsift.models.training.profile_fit import fit_profile
-from urlsift.models.training.samples import UNMISTAKABLE
+from urlsift.models.training.samples import DOUBTFUL, UNMISTAKABLE
 from urlsift.models.training.traffic import TrafficSummary
 
 _ROUTINE_CLIENTS = 8  # a field that was served to this many is harmless, unless it is unmistakable
+_ROUTINE_WEIGHT = 3.0
 
 
 def fit_starter(examples: Sequence[Example] | None = None, seed: int = 0) -> Detector:
@@ -77,10 +78,13 @@ def fit_detector(
 
 def _traffic_fields(summary: TrafficSummary) -> LabelledFields:
     fields = summary.fields
-    is_routine = np.bitwise_count(fields["clients"].to_numpy()) >= _ROUTINE_CLIENTS
-    is_routine &= fields["band"].to_numpy() < UNMISTAKABLE
+    clients, bands = np.bitwise_count(fields["clients"].to_numpy()), fields["band"].to_numpy()
+    is_routine = (clients >= _ROUTINE_CLIENTS) & (bands < UNMISTAKABLE)
     labels = np.where(is_routine, HARMLESS, UNLABELLED)
-    return LabelledFields.of(fields["text"], fields["part"], labels)
+    weights = np.where(is_routine, _ROUTINE_WEIGHT, 1)
+    # What the site always refused, and the starter nearly flags, is more often a missed attack.
+    is_doubtful = (clients == 0) & (bands >= DOUBTFUL) & (bands < UNMISTAKABLE)
+    return LabelledFields.of(fields["text"], fields["part"], labels, weights)[~is_doubtful]
 
 
 def _fit_to_site(
@@ -88,7 +92,8 @@ def _fit_to_site(
 ) -> tuple[AttackModel, dict[str, object]]:
     """Learn the site first, so that a model which knows it can judge the labels."""
     site = refit(starter, known, seed).model
-    guilty = vetted_fields(site, alerts, known) + confirmed_fields(site, attacks)
+    blame = Blame(site, known)
+    guilty = blame.vetted(alerts) + blame.confirmed(attacks)
     fit = refit(site, known.without(guilty) + guilty, seed)
     return fit.model, {
         "labels_used": len(guilty),

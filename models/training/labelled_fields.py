@@ -48,8 +48,8 @@ class LabelledFields:
         )
 
     def __getitem__(self, chosen: NDArray[np.bool_]) -> Self:
-        columns = (self.parts, self.labels, self.weights)
-        return type(self)(self.texts.filter(chosen), *(column[chosen] for column in columns))
+        texts = self.texts.filter(chosen)
+        return type(self)(texts, self.parts[chosen], self.labels[chosen], self.weights[chosen])
 
     def usable(self) -> Self:
         """Return one of each field, less those that masking has made meaningless."""

@@ -1,6 +1,7 @@
 """Labels name requests, but the model learns fields. This finds the fields that they mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -12,17 +13,18 @@ from urlsift.featurizer.hash_index import Hashes
 from urlsift.featurizer.ngrams import window_features
 from urlsift.featurizer.texts import Floats, Integers, Texts
 from urlsift.models.attack.model import AttackModel
-from urlsift.models.attack.windows import PLAIN
+from urlsift.models.attack.windows import KIND, PLAIN
 from urlsift.models.requests import Requests
 from urlsift.models.training.labelled_fields import HARMLESS, LabelledFields
+from urlsift.models.training.samples import field_ranks
 
 Labelled: TypeAlias = pa.Table | pa.RecordBatch | Texts
 
-# Against 1 for a built-in example.
-_ALERT_WEIGHT = 2.0
-_VERDICT_WEIGHT = 10.0
-# An alert under the threshold needs this share of unfamiliar n-grams for each unit that it lacks.
-_STRANGENESS_PER_MARGIN = 0.05
+# Against 1 for a built-in example. Thousands of labels share a fixed total, to drown nothing out.
+_ALERT_WEIGHT, _VERDICT_WEIGHT, _MOST_WEIGHT = 6.0, 15.0, 3000.0
+# What a field gains in margin if harmless fields have none of its n-grams, and what it gains on
+# top if other labelled requests have them.
+_STRANGE, _STRANGE_AND_SHARED = 10.0, 70.0
 
 
 @dataclass(frozen=True)
@@ -40,39 +42,59 @@ class Labels:
 def cleared_fields(benign: Requests) -> LabelledFields:
     """Return every field of the requests that an analyst called benign."""
     fields = benign.masked_fields()
-    return LabelledFields.of(fields.texts(), fields.parts, HARMLESS, _VERDICT_WEIGHT).usable()
+    cleared = LabelledFields.of(fields.texts(), fields.parts, HARMLESS).usable()
+    return _weighted(cleared, _VERDICT_WEIGHT)
 
 
-def confirmed_fields(model: AttackModel, attacks: Requests) -> LabelledFields:
-    """Return the guilty field of each request that an analyst called an attack."""
-    return _guilty_fields(model, attacks, _VERDICT_WEIGHT)
+class Blame:
+    """Finds the guilty field of an attack: the one most like an attack and least like the site.
 
-
-def vetted_fields(model: AttackModel, alerts: Requests, known: LabelledFields) -> LabelledFields:
-    """Return the guilty fields of the alerts that look like an attack, or like nothing harmless.
-
-    The second test admits families that the built-in examples lack. A false alert fails it, since
-    the site's traffic holds many fields of its kind.
+    Being unlike the site is what admits a family that the built-in examples lack.
     """
-    guilty = _guilty_fields(model, alerts, _ALERT_WEIGHT).without(known[known.labels == HARMLESS])
-    if len(guilty) == 0:
-        return guilty
-    other_margins, other_bounds, other_ngrams = _worst_ngrams(model, known[known.labels < 0].fields)
-    familiar = other_ngrams[np.repeat(other_margins < 0, np.diff(other_bounds))]
-    margins, bounds, ngrams = _worst_ngrams(model, guilty.fields)
-    is_strange = pc.invert(pc.is_in(ngrams, pa.array(familiar)))
-    strange = np.add.reduceat(np.asarray(is_strange), bounds[:-1], dtype=np.int64)
-    return guilty[strange / np.diff(bounds) > -margins * _STRANGENESS_PER_MARGIN]
+
+    def __init__(self, model: AttackModel, known: LabelledFields) -> None:
+        self._model, self._known = model, known
+
+    def confirmed(self, attacks: Requests) -> LabelledFields:
+        """Return the guilty field of each request that an analyst called an attack."""
+        return _weighted(self._guilty(attacks, least_guilt=PLAIN), _VERDICT_WEIGHT)
+
+    def vetted(self, alerts: Requests) -> LabelledFields:
+        """Return the guilty fields of a rule system's alerts. A false alert has none."""
+        harmless = self._known[self._known.labels == HARMLESS]
+        return _weighted(self._guilty(alerts, least_guilt=0).without(harmless), _ALERT_WEIGHT)
+
+    def _guilty(self, requests: Requests, least_guilt: float) -> LabelledFields:
+        fields = requests.fields()
+        margins, windows = self._model.worst_windows(fields)
+        guilt, suspects = margins.copy(), np.flatnonzero(margins > PLAIN)
+        if len(suspects):
+            guilt[suspects] += self._strangeness(fields[suspects], windows[suspects])
+        worst = fields.highest_of_each_row(np.where(margins >= 0, margins - PLAIN, guilt))
+        worst = worst[guilt[worst] > least_guilt]
+        masked = requests.masked_fields()[worst]
+        return LabelledFields.of(masked.texts(), masked.parts, windows[worst, KIND]).usable()
+
+    def _strangeness(self, fields: FieldSet, windows: Integers) -> Floats:
+        bounds, ngrams = self._ngrams(fields, windows)
+        sizes = np.diff(bounds)
+        uses = pa.table({"ngram": ngrams, "field": np.repeat(field_ranks(fields), sizes)})
+        counted = uses.group_by("ngram").aggregate([("field", "count_distinct")])
+        shared = counted["ngram"].filter(pc.greater(counted["field_count_distinct"], 1))
+        gains = _STRANGE + _STRANGE_AND_SHARED * np.asarray(pc.is_in(ngrams, shared))
+        gains[np.asarray(pc.is_in(ngrams, self._familiar_ngrams))] = 0
+        return np.asarray(np.add.reduceat(gains, bounds[:-1]) / sizes)
+
+    @cached_property
+    def _familiar_ngrams(self) -> pa.Array:
+        fields = self._known[self._known.labels < 0].fields
+        margins, windows = self._model.worst_windows(fields)
+        return pc.unique(self._ngrams(fields[margins < 0], windows[margins < 0])[1])
+
+    def _ngrams(self, fields: FieldSet, windows: Integers) -> tuple[Integers, Hashes]:
+        return window_features(fields.data, fields.table, windows, self._model.lexicon)[:2]
 
 
-def _guilty_fields(model: AttackModel, requests: Requests, weight: float) -> LabelledFields:
-    """Return the worst field of each request, labelled with the kind that it is most like."""
-    margins, worst, kinds = model.worst_fields(requests.fields())
-    masked = requests.masked_fields()[worst]
-    return LabelledFields.of(masked.texts(), masked.parts, kinds, weight)[margins > PLAIN].usable()
-
-
-def _worst_ngrams(model: AttackModel, fields: FieldSet) -> tuple[Floats, Integers, Hashes]:
-    margins, windows = model.worst_windows(fields)
-    bounds, hashes, _ = window_features(fields.data, fields.table, windows, model.lexicon)
-    return margins, bounds, hashes
+def _weighted(fields: LabelledFields, weight: float) -> LabelledFields:
+    each = min(weight, _MOST_WEIGHT / max(len(fields), 1))
+    return replace(fields, weights=np.full(len(fields), each))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+from sklearn.preprocessing import MaxAbsScaler
 
 from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
 from urlsift.featurizer.secrets import mask_secrets
@@ -24,12 +25,13 @@ def fit_paper_model(
     featurizer = KeyGroupFeaturizer().fit(mask_secrets(attacks))
     X = featurizer.transform(pa.concat_arrays([attacks, unlabelled]))
     y = np.repeat([1, 0], [len(attacks), len(unlabelled)])
-    adoa = ADOA(random_state=seed).fit(X, y)
+    scaler = MaxAbsScaler().fit(X)  # min-max scaling, for counts
+    adoa = ADOA(scale=False, random_state=seed).fit(scaler.transform(X), y)
 
     weights, intercepts = adoa.classifier_.coef_, adoa.classifier_.intercept_
     if len(intercepts) > 1:  # with one cluster, scikit-learn already gives the difference
         weights, intercepts = weights[1:] - weights[0], intercepts[1:] - intercepts[0]
-    weights = (weights / adoa.scaler_.scale_).T.reshape(-1, len(STATISTICS), len(intercepts))
+    weights = (weights / scaler.scale_).T.reshape(-1, len(STATISTICS), len(intercepts))
     counts = {
         "labels_used": len(attacks),
         "clusters": [f"cluster {name + 1}" for name in adoa.cluster_names_],

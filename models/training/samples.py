@@ -21,7 +21,8 @@ from urlsift.featurizer.texts import Bytes, Integers, Texts, as_buffers
 # beside millions of easy ones, and a flood of attacks can fill only the top band.
 BAND_EDGES = np.array([-6.0, -3.0, 0.0, 3.0])
 _FIELDS_PER_BAND = np.array([10_000, 10_000, 10_000, 5_000, 3_000])
-UNMISTAKABLE = len(BAND_EDGES)  # the top band
+MOST_FIELDS = int(_FIELDS_PER_BAND.sum())
+DOUBTFUL, UNMISTAKABLE = 2, 4  # the band just under the threshold, and the top one
 
 FIELD_SAMPLE = pa.schema(
     [
@@ -29,7 +30,8 @@ FIELD_SAMPLE = pa.schema(
         ("text", pa.binary()),
         ("part", pa.int64()),
         ("band", pa.int64()),
-        ("clients", pa.uint64()),  # one of 64 bits for each client that was served the field
+        # One of 64 bits for each client that was served the field, so 0 if it was always refused.
+        ("clients", pa.uint64()),
     ]
 )
 URL_SAMPLE = pa.schema([("rank", pa.uint64()), ("url", pa.binary())])

@@ -21,10 +21,11 @@ from urlsift.models.attack.windows import Weights
 # The attacks' share of the total weight. It is fixed, and not the data's, so that a margin of 0
 # means the same on every site.
 _ATTACK_SHARE = 0.3
-_EPOCHS = 5
-_STEP = 6.0
+_RUNS = 3  # their mean varies far less with the seed than one run does
+_EPOCHS = 4
+_STEP = 4.0
 _DROPOUT = 0.5
-_DAMPING = 10.0  # AdaGrad's starting sum; a high one keeps rare n-grams from being memorised
+_DAMPING = 3.0  # AdaGrad's starting sum; a high one keeps rare n-grams from being memorised
 _NEGLIGIBLE = 1e-6  # a squared gradient that is not worth a step
 
 
@@ -43,10 +44,12 @@ class SoftmaxRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sides = np.minimum(y, 1)
         wanted = len(y) * np.array([1 - _ATTACK_SHARE, _ATTACK_SHARE])
         importance = sample_weight * (wanted / np.bincount(sides, sample_weight))[sides]
-        random = np.random.default_rng(self.random_state)
-        order = np.concatenate([random.permutation(len(y)) for _ in range(_EPOCHS)])
-        lanes = _descend(X.indptr, X.indices, X.data, X.shape[1], y, importance, order)
-        self.coef_ = lanes[:, : y.max()].copy()
+        random, runs = np.random.default_rng(self.random_state), []
+        for _ in range(_RUNS):
+            order = np.concatenate([random.permutation(len(y)) for _ in range(_EPOCHS)])
+            lanes = _descend(X.indptr, X.indices, X.data, X.shape[1], y, importance, order)
+            runs.append(lanes[:, : y.max()])
+        self.coef_ = sum(runs) / _RUNS
         return self
 
     def predict_proba(self, X: sparse.csr_matrix) -> Floats:
@@ -65,9 +68,7 @@ def _descend(
     order: Integers,
 ) -> Weights:
     weights, history = np.zeros((width, LANES), np.float32), np.full(width, _DAMPING, np.float32)
-    longest = 0
-    for row in range(len(classes)):
-        longest = max(longest, bounds[row + 1] - bounds[row])
+    longest = np.diff(bounds).max()
     kept_columns, kept_values = np.empty(longest, np.uint32), np.empty(longest, np.float32)
     scratch, kinds, zeros = np.empty((1, LANES), np.float32), classes.max(), load(weights, 0)
     dice = np.uint64(order[0] + 1)

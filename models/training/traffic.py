@@ -116,7 +116,7 @@ def _summarize(preset: Preset, guide: AttackModel, chunk: pa.Table, first: int) 
 
     fields = [samples.FIELD_SAMPLE.empty_table()]
     if preset == "default":
-        client_bits = (is_served & has_client).astype(np.uint64) << (clients >> np.uint64(58))
+        client_bits = is_served.astype(np.uint64) << (clients >> np.uint64(58))
         fields += [
             _sample_fields(guide, column, client_bits, is_url=column is requests.urls)
             for column in requests.columns

@@ -33,7 +33,8 @@ def test_case_spacing_numbers_and_padding_do_not_change_identity(one, other):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("select x", "drop y"), ("'a'", '"b"'), ("127.0.0.1", "192.0.2.1"), ("a;b", "a|b")]
+    ("one", "other"),
+    [("select x", "drop y"), ("'a'", '"b"'), ("127.0.0.1", "10.1.2.3"), ("a;b", "a|b")],
 )
 def test_different_tokens_of_one_class_share_a_shape(one, other):
     assert column(one, IDENTITY) != column(other, IDENTITY)

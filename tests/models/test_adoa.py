@@ -102,6 +102,15 @@ class TestDetection:
         assert len(model.cluster_centers_) == 3
         assert auc_on_new_rows(model) > 0.98
 
+    def test_a_potential_anomaly_joins_the_cluster_that_it_names(self, training):
+        X, y, blob = training
+        names = np.where(y, np.array(["", "west", "east", "north"])[blob], "west")
+
+        model = ADOA(random_state=0).fit(X, y, clusters=names)
+
+        joined = model.cluster_names_[model.assignments_[model.potential_anomalies_] - 1]
+        assert set(joined) == {"west"}
+
     def test_hidden_anomalies_join_their_own_named_cluster_and_never_the_normals(self, training):
         X, y, blob = training
         names = np.array(["", "west", "east", "north"])[blob]
