@@ -1,13 +1,9 @@
 """`POST /score` under load, beside a FastAPI route that only parses the body, and the detector.
 
-    python -m benchmarks.api DATA_FOLDER [--seconds 10]
-
 It needs wrk, which shares the machine with the service. CPU time is reported too, because it
 holds on a busy machine and sizes a deployment.
 """
 
-import argparse
-import gzip
 import json
 import subprocess
 import sys
@@ -20,12 +16,14 @@ import psutil
 from fastapi import FastAPI
 from pydantic import BaseModel
 
+from benchmarks.inputs import suite_urls
 from tests.support.programs import free_port
 from tests.support.service import Service
 from tests.support.waiting import wait_until
 from urlsift.models import Detector
 
 BATCH_URLS = 1000
+SECONDS = 10
 
 parsing_only = FastAPI()
 
@@ -53,12 +51,12 @@ def parsing_server():
             server.terminate()
 
 
-def load(url, token, bodies, connections, seconds):
+def load(url, token, bodies, connections):
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(json.dumps(body) + "\n" for body in bodies)
         file.flush()
         command = [
-            *("wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s"),
+            *("wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "--timeout", "60s"),
             *("-H", f"Authorization: Bearer {token}", "-H", "Content-Type: application/json"),
             *("-s", Path(__file__).with_name("post.lua"), f"{url}/score", "--", file.name),
         ]
@@ -97,14 +95,8 @@ def report_detector(urls):
     print(f"{'Detector.score':<40} {rate:>9,.0f} URLs/s   CPU µs a URL: {cpu:.1f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that holds suites/standard")
-    parser.add_argument("--seconds", type=int, default=10)
-    arguments = parser.parse_args()
-    seconds = arguments.seconds
-    with gzip.open(arguments.data / "suites/standard/test.tsv.gz", "rt", errors="replace") as file:
-        urls = [line.rstrip("\n").split("\t", 2)[2] for line in file][1:]
+def measure(data, peer_folder, scratch):
+    urls = [url.decode(errors="replace") for url in suite_urls(data)]
     singles = [{"url": url} for url in urls]
     starts = range(0, len(urls) - BATCH_URLS, BATCH_URLS)
     batches = [{"urls": urls[start : start + BATCH_URLS]} for start in starts]
@@ -112,12 +104,12 @@ def main():
     report_detector(urls)
     with parsing_server() as (url, process):
         title = "parsing only, 64 connections"
-        report(title, {"api": process}, lambda: load(url, "", singles, 64, seconds))
-    with tempfile.TemporaryDirectory() as folder, Service(Path(folder)) as service:
+        report(title, {"api": process}, lambda: load(url, "", singles, 64))
+    with Service(scratch) as service:
         processes = {role: service.child(role) for role in ("api", "redis", "worker")}
 
         def record(bodies, connections):
-            outcome = load(service.url, service.token, bodies, connections, seconds)
+            outcome = load(service.url, service.token, bodies, connections)
             wait_until(lambda: not service.client.get("/scores/daily").json()["lag"]["requests"])
             return outcome
 
@@ -126,7 +118,3 @@ def main():
         report("one URL, 64 connections", processes, lambda: record(singles, 64))
         title = f"{BATCH_URLS:,} URLs, 4 connections"
         report(title, processes, lambda: record(batches, 4), urls_each=BATCH_URLS)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,19 +1,14 @@
 """How fast the worker folds, what a request costs to keep, and how long the queue takes to read.
 
-    python -m benchmarks.worker [--requests 10000000]
-
 The traffic is the demo shop's, with a random client for each request and a random parameter on
 every third, so that it repeats less than real traffic does. Scoring it is not timed.
 """
 
-import argparse
 import asyncio
 import statistics
-import tempfile
 import time
 from collections import Counter
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +16,7 @@ import pyarrow.compute as pc
 
 from tests.support.service import running_api
 from urlsift.service.datafolder import DataFolder
-from urlsift.service.demo import past_batches
+from urlsift.service.demo.traffic import past_batches
 from urlsift.service.records import REQUEST_SCHEMA
 from urlsift.service.scoring import score_requests
 from urlsift.service.settings import Settings
@@ -34,6 +29,7 @@ from urlsift.service.worker.folding import Folder
 
 NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
 SMALL_DAY = 100_000  # requests, and also how many the worker finds waiting each time
+LARGE_DAY = 10_000_000
 CLIENTS = 200_000
 READS = 9
 
@@ -109,22 +105,15 @@ class Bench:
         print(f"the day's queue: {len(self.context.reviews.days.queue(NOON.date())):,} bytes")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--requests", type=int, default=10_000_000)
-    requests = max(parser.parse_args().requests, 2 * SMALL_DAY)
-    with tempfile.TemporaryDirectory() as scratch, embedded_redis(DataFolder(Path(scratch))):
+def measure(data, peer_folder, scratch):
+    with embedded_redis(DataFolder(scratch)):
         own = {"data_dir": scratch, "redis_url": None, "archive_url": None, "webhook_url": None}
         with running_api(Settings(**own, token="benchmark", timezone="UTC")) as api:
             bench = Bench(api)
             bench.fold_more()
             warm_up = bench.totals.copy()  # the first fold loads the compiled kernels
             bench.report_reads()
-            while bench.totals["requests"] < requests:
+            while bench.totals["requests"] < LARGE_DAY:
                 bench.fold_more()
             bench.report_reads()
             bench.report_folding(warm_up)
-
-
-if __name__ == "__main__":
-    main()

@@ -22,8 +22,8 @@ def serve(
     ] = False,
 ) -> None:
     """Run the API, the page and the worker, and Redis unless URLSIFT_REDIS_URL is set."""
-    from urlsift.service import serving
-    from urlsift.service.logsetup import configure_logging
+    from urlsift.service.serving import launch
+    from urlsift.service.serving.logsetup import configure_logging
     from urlsift.service.settings import load_settings
 
     if demo and api_only:
@@ -31,6 +31,6 @@ def serve(
     settings = load_settings()
     configure_logging(settings)
     if api_only:
-        serving.serve_api(settings, host=host, port=port, workers=workers)
+        launch.serve_api(settings, host=host, port=port, workers=workers)
     else:
-        serving.serve(settings, host=host, port=port, workers=workers, demo=demo)
+        launch.serve(settings, host=host, port=port, workers=workers, demo=demo)

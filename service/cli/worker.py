@@ -15,7 +15,7 @@ def worker() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    from urlsift.service.logsetup import configure_logging
+    from urlsift.service.serving.logsetup import configure_logging
     from urlsift.service.settings import load_settings
     from urlsift.service.worker import run_worker
 

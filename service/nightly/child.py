@@ -11,8 +11,8 @@ from pathlib import Path
 import redis
 from pydantic import SecretStr
 
-from urlsift.service.logsetup import configure_logging
-from urlsift.service.processes import GuardedProcess
+from urlsift.service.serving.logsetup import configure_logging
+from urlsift.service.serving.processes import GuardedProcess
 from urlsift.service.settings import Settings
 from urlsift.service.store.connection import connect
 from urlsift.service.store.trainings import Run

@@ -17,7 +17,7 @@ from redis.retry import Retry
 
 from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
-from urlsift.service.processes import GuardedProcess
+from urlsift.service.serving.processes import GuardedProcess
 from urlsift.service.store.connection import DURABLE_CONFIGURATION
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pytest
 
-from urlsift.service import demo
+from urlsift.service.demo import traffic
 from urlsift.service.records import REQUEST_SCHEMA
 
 NOW = datetime(2026, 3, 10, 14, 30, tzinfo=UTC)
@@ -16,7 +16,7 @@ DOCUMENTATION = ["192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8:
 
 @pytest.fixture(scope="module")
 def days():
-    return list(demo.past_batches(NOW, days=1))
+    return list(traffic.past_batches(NOW, days=1))
 
 
 def test_the_past_is_one_ordered_batch_a_day_up_to_now(days):
@@ -41,14 +41,14 @@ def test_every_client_has_an_address_that_is_reserved_for_documentation(days):
 
 def test_today_has_the_leak_even_just_after_local_midnight():
     now = datetime(2026, 3, 10, 0, 0, 5, tzinfo=ZoneInfo("Asia/Tokyo"))
-    [today] = demo.past_batches(now, days=0)
-    [leak] = [row for row in today.to_pylist() if row["url"] == demo.LEAKED_PATH.encode()]
+    [today] = traffic.past_batches(now, days=0)
+    [leak] = [row for row in today.to_pylist() if row["url"] == traffic.LEAKED_PATH.encode()]
     assert leak["status"] == 200
     assert now - timedelta(seconds=5) <= leak["time"] <= now
 
 
 def test_live_batches_are_never_empty_or_in_the_future(monkeypatch):
-    monkeypatch.setattr(demo, "LIVE_STEP_SECONDS", 0.01)
-    monkeypatch.setattr(demo, "LIVE_SPEED_UP", 5_000)
-    for batch in islice(demo.demo_batches(UTC, seed=1), 3):
+    monkeypatch.setattr(traffic, "LIVE_STEP_SECONDS", 0.01)
+    monkeypatch.setattr(traffic, "LIVE_SPEED_UP", 5_000)
+    for batch in islice(traffic.demo_batches(UTC, seed=1), 3):
         assert max(batch["time"].to_pylist()) <= datetime.now(UTC)

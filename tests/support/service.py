@@ -27,7 +27,7 @@ def running_api(settings):
     # Imported here, so that tests of the lower layers do not load the whole service.
     from urlsift.service.api.app import create_app
     from urlsift.service.api.server import create_server
-    from urlsift.service.serving import listen
+    from urlsift.service.serving.launch import listen
 
     app = create_app(settings)
     server = create_server(app)

@@ -7,7 +7,7 @@ import redis
 from tests.support.programs import free_port, require_program
 from tests.support.waiting import wait_until
 from urlsift.service.errors import UserError
-from urlsift.service.processes import GuardedProcess
+from urlsift.service.serving.processes import GuardedProcess
 from urlsift.service.settings import Settings
 from urlsift.service.store.connection import (
     FORMAT_VERSION,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from urlsift.service.errors import UserError
-from urlsift.service.processes import GuardedProcess
+from urlsift.service.serving.processes import GuardedProcess
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from urlsift.service.api.context import Context
 from urlsift.service.cli.failures import reported_in_one_line
-from urlsift.service.demo import HISTORY_DAYS, demo_batches, past_batches
-from urlsift.service.logsetup import configure_logging
+from urlsift.service.demo.traffic import HISTORY_DAYS, demo_batches, past_batches
+from urlsift.service.serving.logsetup import configure_logging
 from urlsift.service.settings import load_settings
 from urlsift.service.store.progress import catch_up
 from urlsift.service.store.trainings import TrainingLog, TrainingState

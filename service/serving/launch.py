@@ -17,13 +17,13 @@ from redis import RedisError
 from urlsift.service.api.instruments import SHARED_FOLDER_VARIABLE
 from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
-from urlsift.service.processes import GuardedProcess
+from urlsift.service.serving.processes import GuardedProcess
+from urlsift.service.serving.supervisor import Supervisor
 from urlsift.service.settings import PREFIX, Settings
 from urlsift.service.store.connection import connect, connect_async, durability_risks, prepare_store
 from urlsift.service.store.embedded import EmbeddedRedis
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.tokens import Tokens
-from urlsift.service.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
         supervisor.add("the worker", partial(_start_module, ["cli", "worker"], env))
         _start_api(supervisor, listener, workers, env, metrics)
         if demo:
-            supervisor.add("the demo", partial(_start_module, ["demofeed"], env))
+            supervisor.add("the demo", partial(_start_module, ["demo.feed"], env))
         _announce(settings, _address_of(listener), demo=demo)
         supervisor.run()
 
