@@ -77,7 +77,7 @@ def _descend(
         for entry in range(bounds[row] + 1, bounds[row + 1]):
             dice = mix(dice, entry)
             kept_columns[kept], kept_values[kept] = columns[entry], values[entry] / (1 - _DROPOUT)
-            kept += dice >= np.uint64(_DROPOUT * 2.0**64)
+            kept += int(dice >= np.uint64(_DROPOUT * 2.0**64))
         logits = zeros
         for entry in range(kept):
             logits = add_scaled(logits, load(weights, kept_columns[entry]), kept_values[entry])
