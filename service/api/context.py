@@ -16,7 +16,6 @@ from urlsift.service.api.scorer import Model, Scorer
 from urlsift.service.archive import Archive
 from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
-from urlsift.service.nightly.active import load_detector
 from urlsift.service.records import request_batch
 from urlsift.service.scoring import score_requests
 from urlsift.service.settings import Settings
@@ -120,7 +119,7 @@ class Context:
             return None
 
     def _load(self, version: str) -> Model:
-        detector = load_detector(self.registry, version)
+        detector = self.registry.detector(version)
         # The first pass loads the compiled kernels, which no request should wait for.
         score_requests(detector, request_batch({"url": [WARM_UP_URL]}), self.fingerprint_key)
         return Model(version, detector)

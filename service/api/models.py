@@ -10,7 +10,6 @@ from urlsift.models import ModelError
 from urlsift.service.api.auth import require_admin, require_analyst
 from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.errors import problems
-from urlsift.service.nightly.active import load_detector
 from urlsift.service.nightly.status import TrainingStatus, read_status
 from urlsift.service.store.models import ModelCard, UnknownVersionError
 from urlsift.service.store.progress import catch_up
@@ -62,7 +61,7 @@ async def activate_model(
 ) -> ActiveModel:
     """Score with this version. A rollback holds until `DELETE /models/hold`."""
     try:
-        await asyncio.to_thread(load_detector, context.registry, version)
+        await asyncio.to_thread(context.registry.detector, version)
         await asyncio.to_thread(context.registry.activate, version, hold=hold)
     except UnknownVersionError as error:
         raise HTTPException(404, str(error)) from None

@@ -27,6 +27,8 @@ def dask_cluster(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             raise UserError(f"the Dask scheduler at {address} has no workers") from None
-        # Every task takes the starter's weights, which would otherwise travel with each.
+        # Every task takes the starter's weights, which would otherwise travel with each. joblib
+        # knows them by identity: `Detector.starter()` is cached, so `summarize_traffic` gets this
+        # very object. Another one would cost time, but change no result.
         with parallel_config(backend="dask", scatter=[Detector.starter().attack_model]):
             yield

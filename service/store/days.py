@@ -25,6 +25,7 @@ DAY_SECONDS = 86_400
 HISTOGRAM_BINS = 20
 MAX_SEEN = 250_000  # fingerprints, about 25 MB of Redis; those gone the longest are forgotten
 ORDINALS = 10**7  # more than any day's ordinal, so that one score holds two days
+RECENT_DAYS = 3  # today, and a tomorrow from a fast clock, leave room for one that is earlier
 SEEN_PER_COMMAND = 2000  # Lua unpacks no more than 8,000 words
 
 
@@ -59,6 +60,16 @@ class DayStore:
         """Return the days that hold data, oldest first. The bounds are Unix times."""
         names = self._client.zrangebyscore(self._keys("days"), arrived_from, arrived_until)
         return sorted(date.fromisoformat(name.decode()) for name in cast("list[bytes]", names))
+
+    def has_arrivals(self, *, within_days: int) -> bool:
+        since = time.time() - within_days * DAY_SECONDS
+        return self._client.zcount(self._keys("days"), since, "+inf") > 0
+
+    def last_arrival(self, *, before: date) -> float | None:
+        """Return the Unix time at which traffic last arrived for any day before this one."""
+        reply = self._client.zrevrange(self._keys("days"), 0, RECENT_DAYS - 1, withscores=True)
+        arrivals = cast("list[tuple[bytes, float]]", reply)
+        return next((at for name, at in arrivals if name.decode() < str(before)), None)
 
     def queue(self, day: date) -> bytes | None:
         return cast("bytes | None", self._client.hget(self._keys("day", day), "queue"))

@@ -8,7 +8,7 @@ models:trial:<version> string  its trial model, which the next candidates are co
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal, Self, cast
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import redis
 from pydantic import BaseModel, JsonValue
@@ -16,6 +16,9 @@ from redis.client import Pipeline
 
 from urlsift.service.errors import UserError
 from urlsift.service.store.keys import Keys
+
+if TYPE_CHECKING:
+    from urlsift.models import Detector
 
 STARTER = "starter"  # the version of the built-in model, which has no file in Redis
 KEPT_VERSIONS = 7  # that passed the gate; the active one and the last refused one stay besides
@@ -117,6 +120,11 @@ class ModelRegistry:
         """Return the version to score with. One small read, so scorers can poll it."""
         version = cast("bytes | None", self._client.hget(self._index, "active"))
         return version.decode() if version else STARTER
+
+    def detector(self, version: str) -> "Detector":
+        from urlsift.models import Detector  # which loads numba, unlike the cards
+
+        return Detector.starter() if version == STARTER else Detector.from_bytes(self.file(version))
 
     def file(self, version: str) -> bytes:
         return self._read_file("file", version)

@@ -2,11 +2,10 @@
 
 The hash `stream:state` holds:
 
-    recorded, folded  requests ever appended, and ever committed by the worker
-    bytes             the size of the entries that are waiting
-    oldest            the id of the first of them
+    recorded, folded  requests ever appended, and ever committed to their queues
+    bytes             the size of the entries that are waiting, and of the backlog
+    oldest            the id of the first of those entries
     claimed           the id up to which the worker has begun to fold
-    folded_from       how far back in time it has come, if those entries span many days
     revision          changes with each of the worker's commits
     error             why its last attempt failed
 """
@@ -21,6 +20,7 @@ import redis
 import redis.asyncio
 
 from urlsift.service.store.keys import Keys
+from urlsift.service.store.lease import Transaction
 
 WAIT_SECONDS = 5.0  # for the worker, before a reader settles for what there is
 POLL_SECONDS = 0.01
@@ -98,6 +98,14 @@ def catch_up_blocking(client: redis.Redis, keys: Keys, *, seconds: float = 60) -
         time.sleep(POLL_SECONDS)
         progress = read_progress_blocking(client, keys)
     return progress
+
+
+def note_folded(keys: Keys, transaction: Transaction, requests: int) -> None:
+    transaction.add("HINCRBY", keys("stream", "state"), "folded", requests)
+
+
+def note_error(keys: Keys, transaction: Transaction, error: str | None) -> None:
+    transaction.add("HSET", keys("stream", "state"), "error", error or "")
 
 
 def take_wake(client: redis.Redis, keys: Keys, seconds: float) -> bool:

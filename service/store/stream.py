@@ -171,21 +171,14 @@ class Entry:
         return pa.ipc.open_stream(pa.decompress(self.data, self.size, CODEC)).read_next_batch()
 
 
-@dataclass(frozen=True)
-class Claim:
-    entries: list[Entry]
-    folded_from: int | None  # Unix milliseconds: requests from this time on are in their queues
-
-
 def claim_entries(
     client: redis.Redis, keys: Keys, transaction: Transaction, *, max_bytes: int
-) -> Claim:
+) -> list[Entry]:
     """Return about `max_bytes` of the oldest entries, and the same ones until they are folded.
 
     Whoever takes over from a dead or stalled worker thus writes the very same archive files.
     """
-    state = client.hmget(keys("stream", "state"), ["claimed", "folded_from"])
-    claimed, folded_from = cast("list[bytes | None]", state)
+    claimed = cast("bytes | None", client.hget(keys("stream", "state"), "claimed"))
     entries = []
     size = 0
     for entry in _scan(client, keys, claimed or b"+", max_bytes // 8):
@@ -196,22 +189,17 @@ def claim_entries(
     if entries and not claimed:
         transaction.add("HSET", keys("stream", "state"), "claimed", str(entries[-1].id))
         transaction.commit()
-    return Claim(entries, int(folded_from) if folded_from else None)
+    return entries
 
 
-def note_folded_from(keys: Keys, transaction: Transaction, milliseconds: int) -> None:
-    transaction.add("HSET", keys("stream", "state"), "folded_from", milliseconds)
-
-
-def drop_entries(keys: Keys, transaction: Transaction, entries: list[Entry], *, rows: int) -> None:
-    """Count the claimed entries as folded, and take them off the stream."""
+def drop_entries(keys: Keys, transaction: Transaction, entries: list[Entry]) -> None:
+    """Take the claimed entries off the stream."""
     state, last = keys("stream", "state"), entries[-1].id
     transaction.add(
         "XTRIM", keys("stream"), "MINID", str(last._replace(sequence=last.sequence + 1))
     )
-    transaction.add("HINCRBY", state, "folded", rows)
     transaction.add("HINCRBY", state, "bytes", -sum(len(entry.data) for entry in entries))
-    transaction.add("HDEL", state, "claimed", "folded_from")
+    transaction.add("HDEL", state, "claimed")
 
 
 def _scan(client: redis.Redis, keys: Keys, end: bytes, page_bytes: int) -> Iterator[Entry]:

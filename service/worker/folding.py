@@ -2,16 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import lru_cache, partial
+from typing import TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import redis
 
-from urlsift.featurizer.texts import Integers
-from urlsift.models import Detector
 from urlsift.service.archive import Archive
 from urlsift.service.archive.parts import Part
 from urlsift.service.findings import (
@@ -23,25 +22,29 @@ from urlsift.service.findings import (
     Snapshot,
     split_by_day,
 )
-from urlsift.service.nightly.active import load_detector
 from urlsift.service.scoring import score_requests
 from urlsift.service.settings import Settings
+from urlsift.service.store.backlog import Backlog
 from urlsift.service.store.connection import prepare_store
 from urlsift.service.store.days import DAY_SECONDS, DayCounts
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.lease import Lease, Transaction
 from urlsift.service.store.models import ModelRegistry
+from urlsift.service.store.progress import note_error, note_folded
 from urlsift.service.store.reviews import Reviews
-from urlsift.service.store.stream import Entry, claim_entries, drop_entries, note_folded_from
+from urlsift.service.store.stream import Entry, claim_entries, drop_entries
 from urlsift.service.webhook import Webhook
 from urlsift.service.worker.hits import count_hits
 
 logger = logging.getLogger(__name__)
 
 FOLD_BYTES = 64 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
-DAYS_PER_COMMIT = 64  # a few seconds of work, so that a back-fill shows and keeps its progress
+DAYS_PER_COMMIT = 32  # under a second of work, after which live traffic has its turn
+ARCHIVE_THREADS = 16  # for the many small files of a back-fill, whose time goes on syncing
 RESCORE_SECONDS = DAY_SECONDS  # days whose traffic arrived this recently follow a new model
 SEVERAL_MODELS = ""
+
+Days: TypeAlias = dict[date, pa.RecordBatch]
 
 
 class Folder:
@@ -51,43 +54,41 @@ class Folder:
         self._keys = Keys(settings.key_prefix)
         self._lease = lease
         self._archive = Archive.open(settings)
+        self._backlog = Backlog(client, self._keys)
         self._reviews = Reviews(client, self._keys)
         self._days = self._reviews.days
         self._verdicts = self._reviews.verdicts
-        self._registry = ModelRegistry(client, self._keys)
         self._webhook = Webhook(settings, client, self._keys)
-        self._detector: Callable[[str], Detector] = lru_cache(1)(
-            partial(load_detector, self._registry)
-        )
+        self._detector = lru_cache(1)(ModelRegistry(client, self._keys).detector)
 
     def fold(self) -> int:
-        """Move the stream's oldest entries into their days, and return how many requests that was.
+        """Take the stream's oldest entries, and return how many requests reached their queues.
 
         The archive is written first, and the entries leave the stream in the commit that counts
-        them. If that commit never comes, the next attempt writes the same files again. Entries
-        that span many days, as old logs do, take several calls, the newest days first.
+        them. If that commit never comes, the next attempt writes the same files again. Of entries
+        that span many days, as old logs do, all but the newest days go to the backlog.
         """
         transaction = self._begin()
-        claim = claim_entries(self._client, self._keys, transaction, max_bytes=FOLD_BYTES)
-        if not claim.entries:
+        entries = claim_entries(self._client, self._keys, transaction, max_bytes=FOLD_BYTES)
+        if not entries:
             return 0
-        scored = _decode(claim.entries)
-        waiting = scored
-        if claim.folded_from is not None:
-            waiting = scored.filter(_milliseconds(scored) < claim.folded_from)
-        days = self._by_day(waiting)
-        newest = dict(sorted(days.items())[-DAYS_PER_COMMIT:])
-        if len(newest) < len(days):
-            folded_from = int(_milliseconds(newest[min(newest)]).min())
-            note_folded_from(self._keys, transaction, folded_from)
-        else:
-            for day, requests in self._by_day(scored).items():
-                self._archive_day(day, requests, claim.entries)
-            self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
-            drop_entries(self._keys, transaction, claim.entries, rows=len(scored))
-        self._fold_days(transaction, newest, scored)
-        transaction.commit()
-        return sum(map(len, newest.values()))
+        scored = _decode(entries)
+        days = self._by_day(scored)
+        self._archive_days(days, entries)
+        self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
+        drop_entries(self._keys, transaction, entries)
+        *older, newest = _in_pieces(days)
+        for piece in older:
+            self._backlog.push(transaction, pa.concat_batches(piece.values()))
+        return self._commit_days(transaction, newest, teacher=scored)
+
+    def fold_backlog(self) -> int:
+        """Move a piece of the backlog into its queues, and return how many requests that was."""
+        transaction = self._begin()
+        scored = self._backlog.pop(transaction)
+        if scored is None:
+            return 0
+        return self._commit_days(transaction, self._by_day(scored), teacher=scored)
 
     def outdated_days(self, version: str) -> list[date]:
         """Return the current days that hold scores of another model, oldest first."""
@@ -119,8 +120,17 @@ class Folder:
     def report(self, error: str | None) -> None:
         """Publish why folding fails, or that it no longer does."""
         transaction = self._begin()
-        transaction.add("HSET", self._keys("stream", "state"), "error", error or "")
+        note_error(self._keys, transaction, error)
         transaction.commit()
+
+    def _archive_days(self, days: Days, entries: list[Entry]) -> None:
+        archive_day = partial(self._archive_day, entries=entries)
+        if len(days) <= DAYS_PER_COMMIT:
+            for day, requests in days.items():
+                archive_day(day, requests)
+        else:
+            with ThreadPoolExecutor(ARCHIVE_THREADS) as threads:
+                list(threads.map(archive_day, days, days.values()))
 
     def _archive_day(self, day: date, requests: pa.RecordBatch, entries: list[Entry]) -> None:
         last = entries[-1].id
@@ -132,11 +142,10 @@ class Folder:
         if requests is not None:
             self._archive.write(Part(day, fresh[0].id, last), [pa.Table.from_batches([requests])])
 
-    def _fold_days(
-        self, transaction: Transaction, days: dict[date, pa.RecordBatch], claimed: pa.RecordBatch
-    ) -> None:
+    def _commit_days(self, transaction: Transaction, days: Days, teacher: pa.RecordBatch) -> int:
+        """Fold these days, once the baseline has learned from `teacher`, and count the requests."""
         baseline = self._load_baseline()
-        baseline.learn(claimed)
+        baseline.learn(teacher)
         first_days: dict[str, date] = {}
         for day, requests in days.items():
             for fingerprint in self._fold_day(transaction, day, requests, baseline).fingerprints():
@@ -144,6 +153,10 @@ class Folder:
         self._days.save_seen(transaction, first_days)
         if baseline.changed:
             self._days.save_baseline(transaction, baseline.to_bytes())
+        folded = sum(map(len, days.values()))
+        note_folded(self._keys, transaction, folded)
+        transaction.commit()
+        return folded
 
     def _fold_day(
         self, transaction: Transaction, day: date, requests: pa.RecordBatch, baseline: Baseline
@@ -170,7 +183,7 @@ class Folder:
             logger.warning("Redis is full, so alerts for %s wait for its next traffic", day)
         return snapshot
 
-    def _by_day(self, scored: pa.RecordBatch) -> dict[date, pa.RecordBatch]:
+    def _by_day(self, scored: pa.RecordBatch) -> Days:
         return dict(split_by_day(scored, self._settings.timezone.key))
 
     def _begin(self) -> Transaction:
@@ -190,8 +203,11 @@ def _decode(entries: list[Entry]) -> pa.RecordBatch:
     return pa.concat_batches([entry.decode() for entry in entries])
 
 
-def _milliseconds(requests: pa.RecordBatch) -> Integers:
-    return np.asarray(requests["time"].cast(pa.int64()))
+def _in_pieces(days: Days) -> list[Days]:
+    """Cut the days, oldest first, into a commit's worth each. Only the oldest may have fewer."""
+    ordered = list(days.items())
+    ends = range(len(ordered), 0, -DAYS_PER_COMMIT)
+    return [dict(ordered[max(end - DAYS_PER_COMMIT, 0) : end]) for end in reversed(ends)]
 
 
 def _open_findings(review: Review) -> Iterator[Finding]:

@@ -3,8 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.service.findings import request_fingerprints
-from urlsift.service.findings.verdicts import fingerprint_texts
+from urlsift.service.findings import fingerprint_texts, request_fingerprints
 from urlsift.service.store.verdicts import Hits
 
 

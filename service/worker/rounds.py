@@ -77,10 +77,11 @@ class Rounds:
     def _fold_if_due(self) -> bool:
         progress = read_progress_blocking(self._client, self._keys)
         is_due = progress.lag_seconds >= GATHER_SECONDS or progress.folded < self._wanted
-        folded = (is_due or progress.last_error is not None) and self._folder.fold() > 0
+        folded = self._folder.fold() if is_due or progress.last_error else 0
+        folded += self._folder.fold_backlog()
         if progress.last_error:
             self._folder.report(None)
-        return folded
+        return folded > 0
 
     def _rescore(self, day: date, version: str) -> None:
         try:

@@ -11,11 +11,15 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pytest
 from distributed import Client
+from joblib import parallel_config
+from joblib.parallel import ThreadingBackend
 
 from tests.support.programs import free_port
 from tests.support.shop import shop_requests
 from urlsift.models import Detector
+from urlsift.models.training import summarize_traffic
 from urlsift.service.nightly import cluster
+from urlsift.service.records import request_batch
 from urlsift.service.store.models import ModelRegistry
 
 pytestmark = pytest.mark.slow
@@ -64,6 +68,23 @@ def test_a_cluster_trains_the_same_model_as_one_machine(
     spread, local = (Detector.from_bytes(registry.file(v)).score(urls) for v in ("v1", "v2"))
     np.testing.assert_array_equal(spread.score, local.score)
     np.testing.assert_array_equal(spread.novelty, local.novelty)
+
+
+def test_tasks_take_the_very_weights_that_are_sent_to_a_cluster_ahead_of_them():
+    arguments = []
+
+    class Recording(ThreadingBackend):
+        def submit(self, tasks, callback=None):
+            arguments.extend(argument for _, given, _ in tasks.items for argument in given)
+            return super().submit(tasks, callback)
+
+        def effective_n_jobs(self, n_jobs):
+            return 2  # with one, joblib would not use the backend
+
+    sent_ahead = Detector.starter().attack_model
+    with parallel_config(backend=Recording()):
+        summarize_traffic([request_batch({"url": ["/a"]})])
+    assert any(argument is sent_ahead for argument in arguments)
 
 
 def test_a_cluster_without_workers_fails_the_training_clearly(

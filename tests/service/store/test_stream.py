@@ -8,7 +8,7 @@ from urlsift.service.errors import UserError
 from urlsift.service.store import stream
 from urlsift.service.store.connection import connect_async
 from urlsift.service.store.lease import FencedError, Lease, Transaction
-from urlsift.service.store.progress import read_progress_blocking
+from urlsift.service.store.progress import note_folded, read_progress_blocking
 from urlsift.service.store.stream import StreamFullError, StreamWriter, claim_entries, drop_entries
 
 
@@ -20,7 +20,7 @@ def begin(redis_client, keys):
 
 @pytest.fixture
 def claim(redis_client, keys, begin):
-    return lambda size=2**30: claim_entries(redis_client, keys, begin(), max_bytes=size).entries
+    return lambda size=2**30: claim_entries(redis_client, keys, begin(), max_bytes=size)
 
 
 def urls_of(entries):
@@ -104,7 +104,8 @@ def test_a_full_stream_refuses_until_it_is_folded(settings, redis_client, keys, 
     assert not record(settings, harmless("/a"), batch_id="first")
 
     entries, transaction = claim(), begin()
-    drop_entries(keys, transaction, entries, rows=1)
+    drop_entries(keys, transaction, entries)
+    note_folded(keys, transaction, 1)
     transaction.commit()
     progress = read_progress_blocking(redis_client, keys)
     assert (progress.lag_requests, progress.lag_bytes, progress.lag_seconds) == (0, 0, 0)
