@@ -1,9 +1,8 @@
 """A day's findings as analysts see them: its queue, read with all that is remembered about it."""
 
-import threading
 from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from functools import lru_cache
 from itertools import compress
 
 import redis
@@ -15,7 +14,7 @@ from urlsift.service.store.labels import LabelStore
 from urlsift.service.store.lease import read_revision
 from urlsift.service.store.verdicts import VerdictStore
 
-CACHED_REVIEWS = 4
+CACHED_DAYS = 4
 
 
 class Reviews:
@@ -25,26 +24,35 @@ class Reviews:
         self.days = DayStore(client, keys)
         self.verdicts = VerdictStore(client, keys)
         self._labels = LabelStore(client, keys)
-        self._cached = lru_cache(CACHED_REVIEWS)(self._load)
-        self._loading = threading.Lock()  # readers that come together rank the day once
+        self._cached: dict[date, tuple[Hashable, Review]] = {}  # the one read longest ago first
+        # One thread, so that readers who come together rank the day once, and because Arrow's
+        # allocator keeps the working memory of a ranking for each thread that has done one.
+        self._ranker = ThreadPoolExecutor(1, "rank")
 
     def of_day(self, day: date) -> Review:
         """Return the day's findings, ranking them again only if something has changed."""
         folded = read_revision(self._client, self._keys)
         revisions = (folded, self.verdicts.revision(), self._labels.revision())
-        with self._loading:
-            return self._cached(day, revisions)
+        return self._ranker.submit(self._at_revisions, day, revisions).result()
 
     def of_snapshot(self, day: date, snapshot: Snapshot) -> Review:
-        fingerprints, urls = snapshot.fingerprints(), snapshot.urls()
-        alerts = compress(urls, self._labels.contains(urls)) if self._labels.count() else ()
+        fingerprints = snapshot.fingerprints()
+        urls = snapshot.urls() if self._labels.count() else []
         memory = Memory(
             verdicts=self.verdicts.lookup(fingerprints),
             earlier=self.days.seen_before(day, fingerprints),
-            alerts=set(alerts),
+            alerts=set(compress(urls, self._labels.contains(urls))),
         )
         return Review(snapshot, memory)
 
-    def _load(self, day: date, _revisions: Hashable) -> Review:
+    def _at_revisions(self, day: date, revisions: Hashable) -> Review:
+        cached = self._cached.pop(day, None)
+        review = cached[1] if cached and cached[0] == revisions else self._load(day)
+        self._cached[day] = revisions, review
+        if len(self._cached) > CACHED_DAYS:
+            del self._cached[next(iter(self._cached))]
+        return review
+
+    def _load(self, day: date) -> Review:
         queue = self.days.queue(day)
         return self.of_snapshot(day, Snapshot.from_bytes(queue) if queue else Snapshot.empty())

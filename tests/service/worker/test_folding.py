@@ -1,4 +1,6 @@
+import gc
 import sys
+import weakref
 from contextlib import ExitStack
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -21,7 +23,7 @@ from urlsift.service.findings import Query
 from urlsift.service.store import days as day_store
 from urlsift.service.store.lease import FencedError, Lease
 from urlsift.service.store.progress import catch_up_blocking, read_progress_blocking
-from urlsift.service.store.reviews import Reviews
+from urlsift.service.store.reviews import CACHED_DAYS, Reviews
 from urlsift.service.worker import folding
 from urlsift.service.worker.folding import Folder
 
@@ -93,12 +95,35 @@ def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
     days = sorted({time.date() for time in times})
     assert new_folder().fold() == 4
     assert requests_by_day(reviews) == dict.fromkeys(days[3:], 2)
-    assert read_progress_blocking(redis_client, keys).lag_requests == 10
+    assert read_progress_blocking(redis_client, keys).lag_requests == 6
+    assert archived_urls(settings) == [f"/{n}" for n in range(10)]
 
     record(settings, harmless("/later", time=times[-1]))
-    assert [new_folder().fold() for _ in range(4)] == [4, 2, 1, 0]
+    assert new_folder().fold() == 1  # it does not wait for the older days
+    assert read_progress_blocking(redis_client, keys).lag_bytes > 0
+    assert [new_folder().fold_backlog() for _ in range(3)] == [4, 2, 0]
     assert list(requests_by_day(reviews).values()) == [2, 2, 2, 2, 3]
     assert archived_urls(settings) == [*(f"/{n}" for n in range(10)), "/later"]
+    progress = read_progress_blocking(redis_client, keys)
+    assert (progress.lag_requests, progress.lag_bytes) == (0, 0)
+
+
+def test_a_piece_of_the_backlog_that_is_cut_short_is_folded_once_by_the_next_worker(
+    settings, redis_client, keys, new_folder, reviews, monkeypatch
+):
+    monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 1)
+    record(settings, harmless("/a"), harmless("/b", time=NEXT_NOON))
+    new_folder().fold()
+    with monkeypatch.context() as patch:
+        patch.setattr(folding, "note_folded", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            new_folder().fold_backlog()
+    with running_worker(settings):
+        wait_until(lambda: read_progress_blocking(redis_client, keys).lag_requests == 0)
+    assert (archived_urls(settings), requests_by_day(reviews)) == (
+        ["/a", "/b"],
+        {DAY: 1, NEXT_DAY: 1},
+    )
 
 
 def test_a_stalled_worker_that_wakes_up_changes_nothing(settings, new_folder, reviews, monkeypatch):
@@ -153,6 +178,19 @@ def test_thousands_of_fingerprints_fit_in_one_commit_and_only_so_many_stay(
     record(settings, *(flagged(f"/{n}", client=f"client-{n}") for n in range(5000)))
     new_folder().fold()
     assert redis_client.zcard(keys("seen")) == 4500
+
+
+def test_a_reader_keeps_only_the_current_ranking_of_a_few_days(settings, new_folder, reviews):
+    rankings = []
+    for days_later in [0, 0, *range(CACHED_DAYS + 1), CACHED_DAYS]:
+        time = NOON + timedelta(days_later)
+        record(settings, harmless("/", time=time))
+        new_folder().fold()
+        rankings.append(weakref.ref(reviews.of_day(time.date())))
+    assert reviews.of_day(time.date()) is rankings[-1]()
+    gc.collect()
+    kept = [ranking() is not None for ranking in rankings]
+    assert kept == [False] * 3 + [True] * (CACHED_DAYS - 1) + [False, True]
 
 
 def test_days_expire_by_arrival_not_by_their_date(
