@@ -73,4 +73,3 @@ require_known_token = _RequireKnownToken(scheme_name="token")
 
 Ingest = Annotated[Token, Depends(require_ingest)]
 Analyst = Annotated[Token, Depends(require_analyst)]
-Admin = Annotated[Token, Depends(require_admin)]

@@ -1,6 +1,5 @@
 """`/requests`: follow-up in the archive, which holds the harmless-looking requests too."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -24,7 +23,6 @@ from urlsift.service.errors import UserError
 from urlsift.service.findings import Evidence
 from urlsift.service.output.requests import csv_header, encode_csv, encode_jsonl
 from urlsift.service.scoring import SCORED_SCHEMA
-from urlsift.service.store.days import DAY_SECONDS
 
 MAX_REQUESTS = 10_000  # in one page; an export has no limit
 MAX_DAYS = 100_000
@@ -151,10 +149,10 @@ def _encoded(batches: Iterator[pa.RecordBatch], form: str) -> Iterator[bytes | m
 
 @contextmanager
 def _reading_archive(context: Context) -> Iterator[None]:
-    kept_from = time.time() - context.settings.archive_days * DAY_SECONDS
+    has_traffic = context.reviews.days.has_arrivals(within_days=context.settings.archive_days)
     try:
         # An API on another machine than the worker must not answer that nothing matches.
-        if context.reviews.days.days(arrived_from=kept_from) and not context.archive.days(newest=1):
+        if has_traffic and not context.archive.days(newest=1):
             raise UserError("it is empty here; give API and worker the same URLSIFT_ARCHIVE_URL")
         yield
     except (OSError, UserError) as error:

@@ -17,8 +17,7 @@ from urlsift.service.api.days import Day, FilterText, Lag, Offset, today, wait_f
 from urlsift.service.api.errors import problems
 from urlsift.service.api.followup import ScoredRequest
 from urlsift.service.explanation import Explanation, explain
-from urlsift.service.findings import OUTCOMES, Finding, Query, Review, day_of
-from urlsift.service.findings.finding import FindingType
+from urlsift.service.findings import OUTCOMES, Finding, FindingType, Query, Review, day_of
 
 MAX_FINDINGS = 100_000  # in one answer
 MAX_FILTER_VALUES = 50

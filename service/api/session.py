@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from urlsift.service.api.auth import SESSION_COOKIE, Ingest, bearer_secret, unauthorized
+from urlsift.service.api.auth import SESSION_COOKIE, Analyst, Ingest, bearer_secret, unauthorized
 from urlsift.service.api.context import AppContext
 from urlsift.service.roles import Role
 from urlsift.service.store.tokens import LOGIN_CODE_SECONDS, SESSION_SECONDS, digest_of
@@ -63,7 +63,7 @@ async def log_out(request: Request, response: Response, context: AppContext, _: 
 
 
 @router.post("/code")
-async def make_login_code(request: Request, caller: Ingest, context: AppContext) -> LoginCode:
+async def make_login_code(request: Request, caller: Analyst, context: AppContext) -> LoginCode:
     """Make a one-time code that logs in as the caller, for the link `/#token=CODE`."""
     if not bearer_secret(request):
         raise HTTPException(403, "a session cannot renew itself; send the token")

@@ -14,8 +14,9 @@ from urlsift.service.api.context import AppContext
 from urlsift.service.api.days import Offset, wait_for_worker
 from urlsift.service.api.errors import problems
 from urlsift.service.findings import Finding, Review, day_of
+from urlsift.service.findings.verdicts import Label
 from urlsift.service.store.reviews import Reviews
-from urlsift.service.store.verdicts import Judgement, Label
+from urlsift.service.store.verdicts import Judgement
 
 MAX_BULK = 1000
 MAX_NOTE_CHARACTERS = 2000

@@ -1,7 +1,6 @@
 """Making a backup while requests keep arriving."""
 
 import hashlib
-import time
 from datetime import UTC, datetime
 
 import redis
@@ -17,9 +16,9 @@ from urlsift.service.backup.folder import (
 )
 from urlsift.service.errors import UserError
 from urlsift.service.settings import Settings
-from urlsift.service.store.days import DAY_SECONDS, DayStore
+from urlsift.service.store.days import DayStore
 from urlsift.service.store.keys import Keys
-from urlsift.service.store.snapshot import Snapshot
+from urlsift.service.store.snapshot import RedisSnapshot
 
 MAX_ROUNDS = 10
 
@@ -32,8 +31,8 @@ def create_backup(settings: Settings, client: redis.Redis, to: BackupFolder) -> 
     """
     keys, archive = Keys(settings.key_prefix), Archive.open(settings)
     # On the wrong machine the archive looks empty, and a refresh would delete the copy of it.
-    kept_from = time.time() - settings.archive_days * DAY_SECONDS
-    if DayStore(client, keys).days(arrived_from=kept_from) and not archive.days(newest=1):
+    has_traffic = DayStore(client, keys).has_arrivals(within_days=settings.archive_days)
+    if has_traffic and not archive.days(newest=1):
         raise UserError(
             f"Redis has traffic, but the archive at {archive.storage.root} is empty; "
             "back up where the worker runs, with its settings"
@@ -42,7 +41,7 @@ def create_backup(settings: Settings, client: redis.Redis, to: BackupFolder) -> 
         earlier = to.manifest()
         copied = {file.path: file for file in earlier.archive if to.holds(file)} if earlier else {}
         for _ in range(MAX_ROUNDS):
-            now, snapshot = datetime.now(UTC), Snapshot.take(client, keys)
+            now, snapshot = datetime.now(UTC), RedisSnapshot.take(client, keys)
             installation = _installation(snapshot, keys)
             if earlier and earlier.installation != installation:
                 raise UserError(f"{to.path} is a backup of another installation; name a new folder")
@@ -61,7 +60,7 @@ def create_backup(settings: Settings, client: redis.Redis, to: BackupFolder) -> 
     raise UserError("the archive changed faster than it could be copied; run the backup again")
 
 
-def _installation(snapshot: Snapshot, keys: Keys) -> str:
+def _installation(snapshot: RedisSnapshot, keys: Keys) -> str:
     """Name the installation by its key, so that a wiped one cannot overwrite its own backup."""
     fingerprint_key = snapshot.field("meta", "fingerprint_key")
     if fingerprint_key is None:
@@ -69,7 +68,7 @@ def _installation(snapshot: Snapshot, keys: Keys) -> str:
     return hashlib.sha256(fingerprint_key).hexdigest()[:16]
 
 
-def _parts_before(snapshot: Snapshot, archive: Archive) -> list[Part] | None:
+def _parts_before(snapshot: RedisSnapshot, archive: Archive) -> list[Part] | None:
     """Return what had been archived at the snapshot, or None if it is merged with later parts."""
     parts = [part for day in archive.days() for part in archive.parts(day)]
     cut = snapshot.first_unfolded()

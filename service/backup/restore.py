@@ -10,7 +10,7 @@ from urlsift.service.settings import Settings
 from urlsift.service.store.connection import FORMAT_VERSION
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.progress import read_progress_blocking
-from urlsift.service.store.snapshot import Snapshot
+from urlsift.service.store.snapshot import RedisSnapshot
 
 
 def verify_backup(folder: BackupFolder) -> Manifest:
@@ -29,7 +29,7 @@ def restore_backup(
     """Make Redis and the archive what they were. Nothing is touched unless the backup is whole."""
     keys, archive = Keys(settings.key_prefix), Archive.open(settings)
     manifest = verify_backup(folder)
-    snapshot = Snapshot.from_bytes(folder.read(manifest.redis))
+    snapshot = RedisSnapshot.from_bytes(folder.read(manifest.redis))
     if int(snapshot.field("meta", "format") or 0) > FORMAT_VERSION:
         raise UserError(f"{folder.path} holds the data of a newer urlsift; upgrade urlsift")
     if read_progress_blocking(client, keys).worker_alive:

@@ -22,12 +22,17 @@ LABEL_SCHEMA = pa.schema([(name, pa.binary()) for name in ("url", "user_agent", 
 _ORIGIN = re.compile(rb"\Ahttps?://[^/?#]*", re.IGNORECASE)
 
 
-class Label(BaseModel):
+class LabelledRequest(BaseModel):
+    """What training needs of a request: the columns of LABEL_SCHEMA."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     url: bytes
     user_agent: bytes | None = None
     referer: bytes | None = None
+
+
+class Label(LabelledRequest):
     by: str
     at: datetime
 

@@ -32,7 +32,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class RedisSnapshot:
     rows: list[Row]
 
     @classmethod

@@ -19,26 +19,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import Literal, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import orjson
 import pyarrow as pa
 import redis
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from redis.client import Pipeline
 
 from urlsift.service.findings import Binding, Verdict
+from urlsift.service.findings.verdicts import Label
 from urlsift.service.store.keys import Keys
+from urlsift.service.store.labels import LABEL_SCHEMA, LabelledRequest
 from urlsift.service.store.lease import Transaction
 
 MAX_SAMPLES = 200  # per verdict, so that one campaign does not drown the others in training
 
-Label: TypeAlias = Literal["attack", "benign"]
 Bindings: TypeAlias = dict[str, dict[str, str]]  # fingerprint -> finding id -> outcome
 
-TRAINING_SCHEMA = pa.schema(
-    [*((name, pa.binary()) for name in ("url", "user_agent", "referer")), ("verdict", pa.string())]
-)
+TRAINING_SCHEMA = LABEL_SCHEMA.append(pa.field("verdict", pa.string()))
 
 
 class Judgement(BaseModel):
@@ -63,15 +62,7 @@ class Hits:
     last: datetime
 
 
-class _Sample(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    url: bytes
-    user_agent: bytes | None = None
-    referer: bytes | None = None
-
-
-_SAMPLES = TypeAdapter(dict[str, _Sample])  # by fingerprint
+_SAMPLES = TypeAdapter(dict[str, LabelledRequest])  # by fingerprint
 
 
 class VerdictStore:

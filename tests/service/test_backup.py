@@ -18,7 +18,7 @@ from urlsift.service.errors import UserError
 from urlsift.service.store.connection import connect, prepare_store
 from urlsift.service.store.keys import Keys
 from urlsift.service.store.lease import Lease
-from urlsift.service.store.snapshot import Snapshot
+from urlsift.service.store.snapshot import RedisSnapshot
 from urlsift.service.worker.folding import Folder
 
 DAY = "2020-05-01"
@@ -97,13 +97,13 @@ def test_every_type_of_key_comes_back_but_leases_and_other_prefixes(redis_client
     redis_client.set(old.keys("worker", "lease"), "held")
     redis_client.set(new.keys("stale"), "x")
 
-    taken = Snapshot.take(redis_client, old.keys)
-    Snapshot.from_bytes(taken.to_bytes()).replace(redis_client, new.keys)
+    taken = RedisSnapshot.take(redis_client, old.keys)
+    RedisSnapshot.from_bytes(taken.to_bytes()).replace(redis_client, new.keys)
 
     def contents(snapshot):
         return sorted((row.key, row.type, row.ttl_ms > 0, row.items) for row in snapshot.rows)
 
-    assert contents(Snapshot.take(redis_client, new.keys)) == contents(taken)
+    assert contents(RedisSnapshot.take(redis_client, new.keys)) == contents(taken)
     assert len(redis_client.keys(new.keys("*"))) == 7
     assert redis_client.zscore(new.keys("zset"), "big") == 2**53 - 1
 
@@ -115,7 +115,7 @@ def test_each_request_is_restored_once_if_the_worker_moves_on_during_the_backup(
     score("/archived")
     old.fold()
     score("/waiting")
-    take, interruptions = Snapshot.take, ["/later"]
+    take, interruptions = RedisSnapshot.take, ["/later"]
 
     def take_and_move_on(client, keys):
         snapshot = take(client, keys)
@@ -126,7 +126,7 @@ def test_each_request_is_restored_once_if_the_worker_moves_on_during_the_backup(
                 old.compact()
         return snapshot
 
-    monkeypatch.setattr(Snapshot, "take", take_and_move_on)
+    monkeypatch.setattr(RedisSnapshot, "take", take_and_move_on)
     old.back_up(folder)
     new.restore(folder)
     new.fold()

@@ -11,7 +11,7 @@ from urlsift.service.store.tokens import LOGIN_CODE_SECONDS, SESSION_SECONDS
 
 SCORE_ONLY = {"url": "/", "record": False}
 OPEN = {("get", "/healthz"), ("get", "/readyz"), ("post", "/session")}
-FOR_INGEST = {"/score", "/ingest", "/check", "/metrics", "/session", "/session/code"}
+FOR_INGEST = {"/score", "/ingest", "/check", "/metrics", "/session"}
 
 
 @pytest.fixture
