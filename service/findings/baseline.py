@@ -53,6 +53,7 @@ class Baseline:
     def __init__(self) -> None:
         self._entries: Ids = np.zeros(0, np.uint64)  # sorted
         self._last_days: Integers = np.zeros(0, np.int64)
+        self._by_host: tuple[Ids, Ids] | None = None  # sizes and paths, sorted when first needed
         self.changed = False
 
     def learn(self, scored: pa.RecordBatch) -> None:
@@ -73,6 +74,7 @@ class Baseline:
         """Drop what was not seen on the newest `days` days that hold data, as sites change."""
         kept = np.isin(self._last_days, np.unique(self._last_days)[-days:])
         self._entries, self._last_days = self._entries[kept], self._last_days[kept]
+        self._by_host = None
         self.changed |= not kept.all()
 
     def has_sizes(self) -> bool:
@@ -98,8 +100,13 @@ class Baseline:
         """Tell the sizes of the page that a host gives for any path: its home, or a common one."""
         homes = path_keys(hosts, pa.repeat(b"/", len(hosts)))
         wanted = homes & _HOSTS | sizes.astype(np.uint64)
-        all_sizes = np.sort(self._entries & (_HOSTS | _SIZES))
-        all_paths = np.sort(np.unique(self._entries & ~_SIZES) & _HOSTS)
+        if self._by_host is None:
+            distinct_paths = np.unique(self._entries & ~_SIZES)
+            self._by_host = (
+                np.sort(self._entries & (_HOSTS | _SIZES)),
+                np.sort(distinct_paths & _HOSTS),
+            )
+        all_sizes, all_paths = self._by_host
         alike = _occurrences(all_sizes, wanted)
         paths = _occurrences(all_paths, homes & _HOSTS)
         common = (alike >= _CATCH_ALL_PATHS) & (alike >= _CATCH_ALL_SHARE * paths)
@@ -125,6 +132,7 @@ class Baseline:
         if new.any():
             self._entries = np.insert(self._entries, places[new], entries[new])[:MAX_ENTRIES]
             self._last_days = np.insert(self._last_days, places[new], days[new])[:MAX_ENTRIES]
+            self._by_host = None
         self.changed |= bool(len(later) or new.any())
 
 

@@ -4,7 +4,9 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from urlsift.featurizer.alphabet import SLASH
 from urlsift.featurizer.texts import Integers
 from urlsift.service.findings.hashing import Ids, Mask, text_ids
 
@@ -30,21 +32,24 @@ class Crowds:
 
     def count(self, scored: pa.RecordBatch) -> None:
         refused = scored["status"].fill_null(0).to_numpy() >= 400
-        browsers = (text_ids(scored["user_agent"]) % np.uint64(_BROWSERS)).astype(np.int64)
+        browsers = (_agent_ids(scored["user_agent"]) % np.uint64(_BROWSERS)).astype(np.int64)
         columns = np.where(refused | np.asarray(scored["malicious"]), _REST, browsers)
         known = np.asarray(scored["client"].is_valid())
         for slots in _slots(text_ids(scored["client"])):
             np.add.at(self._counts, (slots[known], columns[known]), 1)
 
     def are_proxies(self, client_ids: Ids) -> Mask:
-        by_browser = np.sort(self._counts[:, :_BROWSERS])
-        ordinary = by_browser.sum(axis=1)
-        of_traffic = ordinary / max(ordinary[:_SLOTS].sum(), 1)
-        of_its_own = ordinary / np.maximum(self._counts.sum(axis=1), 1)
-        varied = by_browser[:, -_FEW_BROWSERS:].sum(axis=1) <= _MAX_SHARE_OF_FEW_BROWSERS * ordinary
+        all_ordinary = self._counts[:, :_BROWSERS].sum(axis=1)
+        busy = all_ordinary >= _MIN_REQUESTS
+        counts, ordinary = self._counts[busy], all_ordinary[busy]
+        of_traffic = ordinary / all_ordinary[:_SLOTS].sum()
+        of_its_own = ordinary / counts.sum(axis=1)
+        of_few_browsers = np.sort(counts[:, :_BROWSERS])[:, -_FEW_BROWSERS:].sum(axis=1)
+        varied = of_few_browsers <= _MAX_SHARE_OF_FEW_BROWSERS * ordinary
         carries_some = varied & (of_traffic >= _SOME_TRAFFIC) & (of_its_own >= _SOME_OF_ITS_OWN)
         carries_most = (of_traffic >= _MOST_TRAFFIC) & (of_its_own >= _MOST_OF_ITS_OWN)
-        crowded = (carries_some | carries_most) & (ordinary >= _MIN_REQUESTS)
+        crowded = np.zeros(len(busy), np.bool_)
+        crowded[busy] = carries_some | carries_most
         first, second = _slots(client_ids)
         return np.asarray(crowded[first] & crowded[second])
 
@@ -56,6 +61,15 @@ class Crowds:
         crowds = cls()
         crowds._counts = np.array(batch["count"]).reshape(crowds._counts.shape)
         return crowds
+
+
+def _agent_ids(user_agents: pa.Array) -> Ids:
+    """Tell browsers apart by all that they send, and other programs by their name alone.
+
+    A server that calls itself for each of its sites, as `WordPress/6.4; https://...`, is no crowd.
+    """
+    is_browser = pc.starts_with(user_agents, "Mozilla/").fill_null(False)
+    return np.where(is_browser, text_ids(user_agents), text_ids(user_agents, until=SLASH))
 
 
 def _slots(client_ids: Ids) -> tuple[Integers, Integers]:

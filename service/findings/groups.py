@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from urlsift.featurizer.jit import kernel
 from urlsift.featurizer.texts import Integers
 from urlsift.service.findings.hashing import Ids, Mask, combine
 
@@ -17,9 +18,7 @@ class Groups:
 
     def __init__(self, ids: Ids, *order: NDArray[np.generic]) -> None:
         self.rows: Integers = np.lexsort((*order[::-1], ids)) if order else np.argsort(ids)
-        ordered = ids[self.rows]
-        opens = np.ones(len(ids), np.bool_)
-        opens[1:] = ordered[1:] != ordered[:-1]
+        opens = _opens_run(ids[self.rows])
         self.starts: Integers = np.flatnonzero(opens)
         self.first: Integers = self.rows[self.starts]
         self.of_row: Integers = np.empty(len(ids), np.int64)
@@ -45,18 +44,16 @@ class Groups:
 
     def count_distinct(self, values: Ids, where: Mask) -> Integers:
         """Return how many different values each group holds in the rows `where` is true."""
-        rows = np.flatnonzero(where)
-        distinct = rows[Groups(combine(self.of_row[rows], values[rows])).first]
-        return np.bincount(self.of_row[distinct], minlength=len(self))
+        groups = self.of_row[where]
+        pairs = combine(groups, values[where])
+        order = np.argsort(pairs)
+        return np.bincount(groups[order[_opens_run(pairs[order])]], minlength=len(self))
 
     def samples(self, values: pa.Array, ids: Ids, limit: int) -> pa.ListArray:
         """Return each group's first `limit` different values, which `ids` tell apart."""
-        rows = self.rows[np.asarray(values.is_valid())[self.rows]]
-        _, firsts = np.unique(combine(self.of_row[rows], ids[rows]), return_index=True)
-        rows = rows[np.sort(firsts)]
-        groups = self.of_row[rows]
-        rows = rows[np.arange(len(rows)) - np.searchsorted(groups, groups) < limit]
-        offsets = np.searchsorted(self.of_row[rows], np.arange(len(self) + 1))
+        # Copied, since numba would compile the kernel again for Arrow's read-only arrays.
+        valid = np.array(values.is_valid())
+        offsets, rows = _first_distinct(self.rows, self.starts, ids.copy(), valid, limit)
         return pa.ListArray.from_arrays(offsets.astype(np.int32), values.take(rows))
 
 
@@ -66,3 +63,28 @@ def dense_ranks(groups: Ids, members: Ids, *order: NDArray[np.generic]) -> Integ
     best = same.first
     among = Groups(groups[best], *(column[best] for column in order), members[best])
     return among.ranks()[same.of_row]
+
+
+def _opens_run(ordered: Ids) -> Mask:
+    opens = np.ones(len(ordered), np.bool_)
+    opens[1:] = ordered[1:] != ordered[:-1]
+    return opens
+
+
+@kernel
+def _first_distinct(
+    rows: Integers, starts: Integers, ids: Ids, valid: Mask, limit: int
+) -> tuple[Integers, Integers]:
+    offsets, chosen, size = np.zeros(len(starts) + 1, np.int64), np.empty_like(rows), 0
+    for group, start in enumerate(starts):
+        for row in rows[start : starts[group + 1] if group + 1 < len(starts) else len(rows)]:
+            earlier = offsets[group]
+            while earlier < size and ids[chosen[earlier]] != ids[row]:
+                earlier += 1
+            if valid[row] and earlier == size:
+                chosen[size] = row
+                size += 1
+            if size - offsets[group] == limit:
+                break
+        offsets[group + 1] = size
+    return offsets, chosen[:size]

@@ -19,11 +19,12 @@ _FNV_OFFSET, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3
 _SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
 _SPLITMIX_FIRST, _SPLITMIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _ANY_NUMBER = np.uint64(ord("0"))
+_NO_BYTE = -1
 
 
-def text_ids(texts: Texts, *, fold_digits: bool = False) -> Ids:
-    """Return an id for each text. A null counts as empty."""
-    return combine(_fnv(*as_buffers(texts), fold_digits))
+def text_ids(texts: Texts, *, fold_digits: bool = False, until: int = _NO_BYTE) -> Ids:
+    """Return an id for each text, or its part before the byte `until`. A null counts as empty."""
+    return combine(_fnv(*as_buffers(texts), fold_digits, until))
 
 
 def combine(*columns: NDArray[np.generic]) -> Ids:
@@ -35,11 +36,13 @@ def combine(*columns: NDArray[np.generic]) -> Ids:
 
 
 @kernel
-def _fnv(offsets: Integers, data: Bytes, fold_digits: bool) -> Ids:
+def _fnv(offsets: Integers, data: Bytes, fold_digits: bool, until: int) -> Ids:
     ids = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(ids)):
         state, in_number = _FNV_OFFSET, False
         for byte in data[offsets[row] : offsets[row + 1]]:
+            if byte == until:
+                break
             is_digit = fold_digits and bool(IS_DIGIT[byte])
             if not (is_digit and in_number):
                 state = (state ^ (_ANY_NUMBER if is_digit else np.uint64(byte))) * _FNV_PRIME

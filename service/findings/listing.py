@@ -1,10 +1,12 @@
 """Findings as columns: summed up and ranked once, then filtered and paged cheaply."""
 
+from collections.abc import Collection
 from datetime import UTC
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from urlsift.featurizer.texts import Floats, Integers
 from urlsift.service.findings.baseline import NO_SIZE
@@ -37,8 +39,9 @@ class Listing:
         # A finding shows the request that most needs a look, never one that was already judged.
         urgency = np.where(is_flagged, sightings["outcome"], len(OUTCOMES))
         bodiless = sightings["size"] == NO_SIZE
+        # Sightings come in order of key, so that column breaks ties at no cost.
         self.groups = groups = Groups(
-            keys, ~standing.open, urgency, -sightings["score"], bodiless, sightings["tiebreak"]
+            keys, ~standing.open, urgency, -sightings["score"], bodiless, sightings["key"]
         )
         self.keys, self.types = keys[groups.first], groups.min(types)
         self.suspicious, self.outcomes = (
@@ -52,7 +55,7 @@ class Listing:
         telling = standing.open | ~self.open[groups.of_row]
         scores = groups.max(np.where(telling, sightings["score"], 0.0))
         novelties = groups.max(np.where(telling, sightings["novelty"], 0.0))
-        self.table = self._summed_up(scores, novelties)
+        self.table = self._summed_up(scores, novelties, memory.alerts)
         self._made: dict[int, Finding] = {}
         ties = sightings["url_id"][groups.first]
         self._orders: dict[str, Integers] = {
@@ -106,7 +109,9 @@ class Listing:
         }
         return choices[query.verdict]
 
-    def _summed_up(self, scores: Floats, novelties: Floats) -> pa.RecordBatch:
+    def _summed_up(
+        self, scores: Floats, novelties: Floats, alerts: Collection[bytes]
+    ) -> pa.RecordBatch:
         sightings, groups, standing = self.sightings, self.groups, self.standing
         table, days = sightings.table, groups.max(sightings["day"])
         first_seen, last_seen = time_spans(
@@ -130,7 +135,7 @@ class Listing:
             "last_seen": last_seen,
             "new": self.new,
             "known": self.known,
-            "rule_flagged": groups.max(standing.rule_flagged),
+            "rule_flagged": groups.max(_is_reported(table["url"], alerts)),
             "verdict": pa.array(
                 groups.max(np.where(deciding, standing.verdict, -1)), mask=self.open
             ),
@@ -146,10 +151,13 @@ class Listing:
         groups, ids = self.groups, self.sightings["client_id"]
         named = np.asarray(self.sightings.table["client"].is_valid())
         floors = groups.min(self.sightings["client_floor"])
+        counted = groups.count_distinct(ids, named)
+        if (floors == ALL_CLIENTS).all():
+            return counted
         sampled = groups.count_distinct(ids, named & (ids < floors[groups.of_row]))
         estimates = np.rint(sampled * (float(ALL_CLIENTS) / floors))
         at_most = groups.sum(self.sightings["count"])
-        return np.asarray(estimates.clip(groups.count_distinct(ids, named), at_most), np.int64)
+        return np.asarray(estimates.clip(counted, at_most), np.int64)
 
     def _finished(self, row: dict[str, Any]) -> Finding:
         row["id"] = finding_id(row["day"], row["id"])
@@ -164,6 +172,12 @@ class Listing:
             row["verdict"] = verdict.label
             row["review"] = {"note": verdict.note, "by": verdict.by, "at": at}
         return cast("Finding", row)
+
+
+def _is_reported(urls: pa.Array, alerts: Collection[bytes]) -> Mask:
+    if not alerts:
+        return np.zeros(len(urls), np.bool_)
+    return np.asarray(pc.is_in(urls, pa.array(list(alerts), pa.binary())))
 
 
 def time_spans(first_seen: Integers, last_seen: Integers) -> list[pa.Array]:

@@ -44,7 +44,9 @@ def judge(sightings: Sightings, baseline: Baseline) -> NDArray[np.int8]:
     statuses, sizes = sightings.table["status"].fill_null(-1).to_numpy(), sightings["size"]
     served, sensitive = statuses // 100 == 2, sightings["file_type"] != 0
     distances = np.where(statuses == 206, FAR, baseline.distances(sightings["path_key"], sizes))
-    catch_all = served & baseline.is_catch_all(sightings.table["host"], sizes)
+    catch_all = served.copy()
+    if served.any():
+        catch_all &= baseline.is_catch_all(sightings.table["host"], sizes)
     catch_all |= _share_a_size(sightings, served & sensitive)
 
     is_head = np.asarray(pc.equal(sightings.table["method"], "HEAD").fill_null(False))
@@ -77,6 +79,8 @@ def is_refusal(statuses: pa.Array) -> Mask:
 def _share_a_size(sightings: Sightings, served: Mask) -> Mask:
     shared = np.zeros(len(sightings), np.bool_)
     rows = np.flatnonzero(served & (sightings["size"] != NO_SIZE))
+    if len(rows) < _TYPES_AT_ONE_SIZE:
+        return shared
     hosts, sizes = text_ids(sightings.table["host"].take(rows)), sightings["size"][rows]
     # A catch-all page may repeat the path, so its sizes can straddle two classes.
     for shift in (0, 1):
@@ -87,6 +91,8 @@ def _share_a_size(sightings: Sightings, served: Mask) -> Mask:
 
 
 def _answers_anything(sightings: Sightings, leaked: Mask, refused: Mask) -> Mask:
+    if leaked.sum() < _IMPLAUSIBLY_MANY_TYPES:
+        return np.zeros_like(leaked)
     hosts = Groups(text_ids(sightings.table["host"]))
     leaks = hosts.count_distinct(sightings["file_type"], leaked)
     refusals = hosts.count_distinct(sightings["file_type"], refused)

@@ -56,7 +56,7 @@ class Snapshot:
     def fingerprints(self) -> list[str]:
         """Return every fingerprint that a verdict or an earlier day could matter for."""
         held = [self.suspects.fingerprints(), self.leaders.fingerprints()]
-        return fingerprint_texts(np.unique(np.concatenate(held)))
+        return fingerprint_texts(np.sort(pc.unique(np.concatenate(held))))
 
     def urls(self) -> list[bytes]:
         urls = pa.concat_arrays([self.suspects.table["url"], self.leaders.table["url"]])
@@ -131,13 +131,6 @@ class DayQueue:
         self._crowds.count(scored)
         role, _ = roles(scored, decoded_paths(scored["url"]))
 
-        if (suspect := role != Role.ORDINARY).any():
-            self._unsettled.append(Sightings.of(scored.filter(suspect), self._zone))
-        waiting_rows = sum(len(part) for part in self._unsettled)
-        waiting_bytes = sum(part.table.nbytes for part in self._unsettled)
-        if waiting_rows >= self._capacity or waiting_bytes >= _BUFFER_BYTES:
-            self._settle_suspects()
-
         held = self._leaders
         leading = self._leading(
             url=np.concatenate([url_ids(scored), held["url_id"]]),
@@ -145,11 +138,17 @@ class DayQueue:
             score=np.concatenate([scored["score"], held["score"]]),
             novelty=np.concatenate([scored["novelty"], held["novelty"]]),
         )
-        self._leaders = held.where(leading[len(scored) :])
-        self._add_leaders(Sightings.of(scored.filter(leading[: len(scored)]), self._zone))
+        leads, still_leads = np.split(leading, [len(scored)])
+        wanted = leads | (role != Role.ORDINARY)
+        new = Sightings.of(scored.filter(wanted), self._zone)
+        self._leaders = held.where(still_leads)
+        self._add_leaders(new.where(leads[wanted]))
+        self._add_suspects(new.where(new["role"] != Role.ORDINARY))
 
     def _leading(self, url: Ids, role: NDArray[np.int8], score: Floats, novelty: Floats) -> Mask:
         """Return the rows whose URL is among the top ones."""
+        if len(url) <= self._size:
+            return np.ones(len(url), np.bool_)
         harmless = role != Role.SUSPICIOUS
         best = [
             best_ids(url, score, self._size),
@@ -166,12 +165,19 @@ class DayQueue:
         leaders = trim_leaders(leaders.replace(key=keys).merged(), self._leader_capacity)
         self._leaders = shorten(leaders, self._leader_capacity)
 
+    def _add_suspects(self, new: Sightings) -> None:
+        if len(new):
+            self._unsettled.append(new)
+        waiting_rows = sum(len(part) for part in self._unsettled)
+        waiting_bytes = sum(part.table.nbytes for part in self._unsettled)
+        if waiting_rows >= self._capacity or waiting_bytes >= _BUFFER_BYTES:
+            self._settle_suspects()
+
     def _settle_suspects(self) -> None:
+        if not (len(self._suspects) or self._unsettled):
+            return
         suspects = Sightings.concat([self._suspects, *self._unsettled]).merged()
         self._unsettled = []
-        if len(suspects) == 0:
-            self._suspects = suspects
-            return
         missing = (suspects["role"] == Role.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
         suspects = suspects.where(~(missing & self._baseline.serves(suspects["path_key"])))
         suspects, dropped = trim_suspects(self._judged(suspects), self._capacity)

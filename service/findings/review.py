@@ -172,7 +172,7 @@ class Review:
 
 def _grouped_listing(snapshot: Snapshot, memory: Memory) -> Listing:
     suspects, leaders = snapshot.suspects, snapshot.leaders
-    grouping = group(suspects, Standing(suspects, memory).excused)
+    grouping = group(suspects, Standing(suspects, memory).excused if memory.verdicts else None)
     found = grouping.types != Type.REQUEST
     swept = (leaders["role"] == Role.MISSING) & np.isin(
         leaders["client_id"], suspects["client_id"][grouping.by_scanner]

@@ -91,6 +91,8 @@ def _pool_clients(sightings: Sightings, alike: Ids, among: Mask, limit: int) -> 
 
 def _beyond(limit: int, groups: Ids, members: Ids, among: Mask) -> Mask:
     """Return the rows whose member is not one of the `limit` smallest of its group."""
+    if among.sum() <= limit:
+        return np.zeros_like(among)
     beyond = among.copy()
     beyond[among] = dense_ranks(groups[among], members[among]) >= limit
     return beyond

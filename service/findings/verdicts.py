@@ -60,8 +60,6 @@ class Standing:
     def __init__(self, sightings: Sightings, memory: Memory) -> None:
         fingerprints = sightings.fingerprints()
         self.new = _positions(fingerprints, memory.earlier) < 0
-        alerts = pa.array(list(memory.alerts), pa.binary())
-        self.rule_flagged = np.asarray(pc.is_in(sightings.table["url"], alerts))
 
         self.verdicts = list(memory.verdicts.values())
         self.verdict = _positions(fingerprints, memory.verdicts.keys())  # an index, or -1

@@ -109,6 +109,15 @@ def test_a_busy_monitor_among_many_visitors_is_no_proxy():
     assert review_of([*visitors, *[page("/", 900, user_agent="Monitor")] * 9000]).proxies == []
 
 
+@pytest.mark.parametrize(
+    ("agent", "proxies"), [("WordPress/6.{}; https://{}.example", []), ("Mozilla/5.{} {}", ["::1"])]
+)
+def test_a_server_that_calls_its_own_sites_is_no_proxy(agent, proxies):
+    visitors = [page("/", 900, address(n)) for n in range(300)]
+    calls = [page("/cron", 20, "::1", user_agent=agent.format(n % 3, word(n))) for n in range(300)]
+    assert review_of([*visitors, *calls, request("/?q='", "::1")]).proxies == proxies
+
+
 def test_an_attacker_posing_as_a_proxy_cannot_bury_another():
     flood = [request(f"/{word(n)}?q={word(n)}'", status=500) for n in range(1500)]
     other = request("/view?f=../../x", "192.0.2.10")
