@@ -11,7 +11,15 @@ are the formats that apply it, and `recognition.py` picks one.
 
 from urlsift.service.logs.blocks import total_bytes
 from urlsift.service.logs.labelled import read_labelled
-from urlsift.service.logs.reader import ReadOptions, read_attacks, read_requests
+from urlsift.service.logs.reader import ReadOptions, check_files, read_attacks, read_requests
 from urlsift.service.logs.tally import Tally
 
-__all__ = ["ReadOptions", "Tally", "read_attacks", "read_labelled", "read_requests", "total_bytes"]
+__all__ = [
+    "ReadOptions",
+    "Tally",
+    "check_files",
+    "read_attacks",
+    "read_labelled",
+    "read_requests",
+    "total_bytes",
+]

@@ -59,10 +59,15 @@ def whole_line_column(lines: Lines) -> pa.BinaryArray:
     return _unescaped(lines, lines.bounds, pa.binary())
 
 
-def is_present(column: pa.Array) -> Flags:
-    """Return which values are not null."""
-    present: Flags = column.is_valid().to_numpy(zero_copy_only=False)
-    return present
+def garbled_numbers(lines: Lines, field: Field, read: pa.Array) -> Flags:
+    """Return which lines hold something for `field` that could not be `read` as its number."""
+    values.clear_dashes(lines.data, lines.fields[field])
+    garbled: Flags = lines.has(field) & np.asarray(read.is_null())
+    if garbled.any():
+        # Proxies log these for a request that got no answer.
+        means_none = pc.match_substring_regex(text_column(lines, field), "^(-1?|0+)$")
+        garbled &= ~np.asarray(means_none.fill_null(True))
+    return garbled
 
 
 def _unescaped(lines: Lines, spans: Spans, kind: pa.DataType) -> pa.Array:

@@ -64,9 +64,12 @@ class FieldFormat(Format):
         batch = columns.request_columns(lines, reading.proxies)
         for extra in reading.extra_fields:
             batch = batch.append_column(extra.name.lower(), columns.text_column(lines, extra))
-        is_request = columns.is_present(batch["url"]) & ~lines.ignored
+        is_request = np.asarray(batch["url"].is_valid()) & ~lines.ignored
         has_time = lines.has(Field.TIME) | lines.has(Field.DATE)
-        is_untimed = has_time & ~columns.is_present(batch["time"])
+        is_untimed = has_time & np.asarray(batch["time"].is_null())
+        is_garbled = columns.garbled_numbers(lines, Field.STATUS, batch["status"])
+        is_garbled |= columns.garbled_numbers(lines, Field.BYTES, batch["bytes"])
+        tally.garbled += int((is_request & is_garbled).sum())
         tally.requests += int(is_request.sum())
         tally.untimed += int((is_request & is_untimed).sum())
         tally.cut += lines.cut

@@ -34,6 +34,15 @@ class ReadOptions:
     trusted_proxies: Sequence[str] | None = None
 
 
+def check_files(paths: Sequence[Path]) -> None:
+    """Report at once a file that cannot be read, or files that are all empty. Pipes are left."""
+    blocks.total_bytes(paths)
+    files = [path for path in paths if path != blocks.STANDARD_INPUT and path.is_file()]
+    empty = [blocks.display_name(path) for path in files if _is_empty(path)]
+    if len(empty) == len(paths):
+        raise nothing_read(paths, Tally(empty_files=empty))
+
+
 def read_requests(
     paths: Sequence[Path], options: ReadOptions, tally: Tally
 ) -> Iterator[pa.RecordBatch]:
@@ -106,6 +115,11 @@ def nothing_read(paths: Sequence[Path], tally: Tally) -> UserError:
     if len(tally.empty_files) == len(paths):
         return UserError(f"{name} is empty")
     return UserError(" ".join([f"{name} holds no request.", *tally.notes()]))
+
+
+def _is_empty(path: Path) -> bool:
+    with blocks.open_log(path) as file, blocks.naming_errors(path):
+        return all(map(_BLANK.fullmatch, blocks.uncompressed(blocks.read_chunks(file))))
 
 
 def _noting_if_empty(records: Records, path: Path, tally: Tally) -> Records:

@@ -18,7 +18,7 @@ from urlsift.service.logs.lines import (
 _MAX_METHOD_BYTES = 32
 _MAX_PROTOCOL_BYTES = len(" HTTP/1.1\\r\\n")
 _PROTOCOL = tuple(b" http/")
-_UPPER_A, _UPPER_Z = b"AZ"
+_UPPER_A, _UPPER_Z, _AT = b"AZ@"
 
 
 @kernel
@@ -75,13 +75,13 @@ def split_origins(data: Bytes, adds_origin: Flags, urls: Spans, hosts: Spans) ->
 
 @kernel
 def narrow_to_address(data: Bytes, spans: Spans) -> None:
-    """Drop ports and brackets. Of a list keep the last address: a client can forge the others."""
+    """Drop ports, brackets and `user:password@`. Of a list keep the last: others may be forged."""
     for row in range(spans.shape[1]):
         first, end = spans[0, row], spans[1, row]
         while end > first and data[end - 1] in (SPACE, QUOTE):
             end -= 1
         start, colons, last_colon = end, 0, end
-        while start > first and data[np.uint64(start - 1)] > COMMA:
+        while start > first and COMMA < data[np.uint64(start - 1)] != _AT:
             start -= 1
             if data[np.uint64(start)] == COLON:
                 last_colon = start if colons == 0 else last_colon

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from urlsift.featurizer.secrets import MASK, mask_secrets
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
-from urlsift.service.output.text import printable
+from urlsift.service.output.text import counted, printable
 
 EXAMPLE_BYTES = 160
 _SEARCHED_BYTES = 4096  # A token is recognised only whole, and may end well after the example.
@@ -25,6 +25,7 @@ class Tally:
     example: str | None = None  # The first of those, safe to show.
     cut: int = 0
     untimed: int = 0
+    garbled: int = 0  # Requests whose status or size is no number.
     unflagged: int = 0  # Audit log entries that are no known attack.
     empty_files: list[str] = field(default_factory=list)
 
@@ -41,17 +42,23 @@ class Tally:
 
     def notes(self) -> list[str]:
         """Return what the user should be told, a line each."""
-        counted = [
-            (self.skipped, "Skipped {} with no URL, such as: ", "line", self.example),
-            (self.cut, f"Read only the first {MAX_LINE_BYTES:,} bytes of {{}}.", "line", ""),
-            (self.untimed, "Could not read the time of {}: use ISO 8601.", "request", ""),
-            (self.unflagged, "Left out {} in which no rule flagged the URL.", "transaction", ""),
-        ]
-        return [f"{name} is empty." for name in self.empty_files] + [
-            sentence.format(f"{count:,} {noun}{'s' * (count != 1)}") + (ending or "")
-            for count, sentence, noun, ending in counted
-            if count
-        ]
+        notes = [f"{name} is empty." for name in self.empty_files]
+        if self.skipped:
+            lines = counted(self.skipped, "line")
+            notes.append(f"Skipped {lines} with no URL, such as: {self.example}")
+        if self.cut:
+            lines = counted(self.cut, "line")
+            notes.append(f"Read only the first {MAX_LINE_BYTES:,} bytes of {lines}.")
+        if self.untimed:
+            requests = counted(self.untimed, "request")
+            notes.append(f"Could not read the time of {requests}: use ISO 8601.")
+        if self.garbled:
+            requests = counted(self.garbled, "request")
+            notes.append(f"Could not read the status or size of {requests}: use plain digits.")
+        if self.unflagged:
+            transactions = counted(self.unflagged, "transaction")
+            notes.append(f"Left out {transactions} in which no rule flagged the URL.")
+        return notes
 
 
 def quote_line(line: bytes) -> str:

@@ -226,3 +226,13 @@ def test_a_forwarded_address_counts_only_from_a_trusted_proxy(read, peer, header
     line = f'{combined("/", client=peer).strip()} "{header}"'
     assert read(line, trusted_proxies=["192.0.2.200", "10.0.0.0/8"])[0]["client"] == client
     assert read(line)[0]["client"] == peer
+
+
+@pytest.mark.parametrize("port", ["", ":8080"])
+def test_a_password_in_a_logged_origin_stays_out_of_the_host(read, port):
+    line = (
+        "192.0.2.1:5 [04/Mar/2026:10:20:30.123] web app/one 0/0/0/1/1 200 9 - - ---- 1/1/0/0/0 0/0"
+        f' "GET http://ann:demoSecret91@shop.example{port}/a HTTP/1.1"'
+    )
+    (request,) = read(line)
+    assert (request["host"], request["url"]) == ("shop.example", b"/a")

@@ -92,3 +92,9 @@ def test_labels_are_read_in_their_usual_spellings(write, tally, table):
 def test_missing_or_unclear_labels_are_refused(write, tally, table, complaint):
     with pytest.raises(UserError, match=complaint):
         read_labelled(write(table), tally)
+
+
+def test_a_status_or_size_that_is_no_number_is_reported_unless_it_means_none(read, tally):
+    rows = ["/a,2.00E+02,5", "/b,200,5.120", "/c,-1,-", '/d,000,""', "/e,,"]
+    assert len(read("\n".join(["url,status,bytes", *rows]))) == 5
+    assert tally.notes() == ["Could not read the status or size of 2 requests: use plain digits."]
