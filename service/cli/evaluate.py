@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from urlsift.service.cli.progress import reading, working, write_result
+from urlsift.service.cli.inputs import ModelFile
+from urlsift.service.cli.progress import explaining_compilation, reading, working, write_result
 
 if TYPE_CHECKING:
     from urlsift.service.evaluation.measure import Evaluation
@@ -26,6 +27,7 @@ class Format(StrEnum):
 
 
 @commands.command()
+@explaining_compilation()
 def evaluate(
     file: Annotated[
         Path,
@@ -35,10 +37,7 @@ def evaluate(
             show_default=False,
         ),
     ],
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A file from `train`. By default, the starter model."),
-    ] = None,
+    model: ModelFile = None,
     by: Annotated[By, typer.Option(help="What to rank by.")] = By.SCORE,
     top: Annotated[
         list[int] | None,
@@ -57,10 +56,11 @@ def evaluate(
     from urlsift.service.evaluation.measure import TOP_SIZES, evaluate_detector
     from urlsift.service.logs import read_labelled
 
+    given = Detector.load(model) if model else None
     with reading("Reading", [file]) as tally:
         labelled = read_labelled(file, tally)
     with working("Scoring"):
-        detector = Detector.load(model) if model else Detector.starter()
+        detector = given or Detector.starter()
         evaluation = evaluate_detector(detector, labelled, by=by.value, top_sizes=top or TOP_SIZES)
     _print(evaluation, output_format, file.name, model.name if model else "starter model")
 

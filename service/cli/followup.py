@@ -1,12 +1,14 @@
 """`urlsift requests`: follow-up in a running service's archive."""
 
-import sys
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
+from urlsift.service.cli.progress import note, write_result
+from urlsift.service.cli.remote import running_service
 from urlsift.service.cli.score import Format
+from urlsift.service.output.text import printable
 
 commands = typer.Typer()
 
@@ -35,12 +37,9 @@ def requests(
     top: Annotated[int, typer.Option(min=1, max=10_000, help="Rows in the table.")] = 100,
 ) -> None:
     """Search the archive: all that a client did, who asked for a path, or a day's scores."""
-    from urlsift.service.client import ServiceClient
-    from urlsift.service.settings import load_settings
-
     filters: dict[str, object] = {"client": client, "path": path, "host": host, "text": text}
     filters |= {"malicious": malicious, "day": day, "days": days}
-    with ServiceClient.from_settings(load_settings()) as service:
+    with running_service() as service:
         if output_format is Format.TABLE:
             answer = service.get("/requests", k=top, **filters)
             _show(answer)
@@ -48,14 +47,13 @@ def requests(
         else:
             lag = service.get("/scores/days", limit=1)["lag"]["requests"]
             with service.stream("/requests/export", format=output_format.value, **filters) as rows:
-                sys.stdout.buffer.writelines(rows)
+                for piece in rows:
+                    write_result(piece)
     if lag:
-        print(f"{lag:,} recorded requests are not in the archive yet.", file=sys.stderr)
+        note(f"{lag:,} recorded requests are not in the archive yet.")
 
 
 def _show(answer: Mapping[str, Any]) -> None:
-    from urlsift.service.output.text import printable
-
     items, days = answer["items"], answer["days"]
     width = max((len(printable(item["client"] or "-")) for item in items), default=0)
     for item in items:
@@ -64,7 +62,7 @@ def _show(answer: Mapping[str, Any]) -> None:
         request = printable(f"{item['method'] or '-'} {item['url']}")
         print(f"{item['time'][:19]}Z  {who:<{width}}  {status:>3}  {scored}  {request}")
     span = " to ".join(dict.fromkeys([days[0], days[-1]])) if days else "the archive is empty"
-    print(f"{len(items):,} of {answer['total']:,} requests ({span}).", file=sys.stderr)
+    note(f"{len(items):,} of {answer['total']:,} requests ({span}).")
     if len(clients := answer["clients"]) > 1:
         named = (f"{printable(c['client'])} ({c['requests']:,})" for c in clients[:CLIENTS_NAMED])
-        print(f"Busiest clients: {', '.join(named)}.", file=sys.stderr)
+        note(f"Busiest clients: {', '.join(named)}.")

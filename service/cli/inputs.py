@@ -22,6 +22,10 @@ AttackFiles = Annotated[
         " May be repeated.",
     ),
 ]
+ModelFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A file from `train`. By default, the starter model."),
+]
 LogFormat = Annotated[
     str | None,
     typer.Option(

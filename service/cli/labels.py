@@ -1,11 +1,11 @@
 """`urlsift attacks`. They are added with `urlsift send --as-attacks`."""
 
-import sys
 from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
+from urlsift.service.cli.progress import note
 from urlsift.service.cli.remote import running_service
 from urlsift.service.errors import UserError
 from urlsift.service.output.text import printable
@@ -37,7 +37,7 @@ def list_attacks(
             for item in page["items"]:
                 print(item["id"], item["at"][:10], item["by"], printable(item["url"]), sep="  ")
             shown, total = shown + len(page["items"]), page["total"]
-    print(f"Showing {shown:,} of {total:,}.", file=sys.stderr)
+    note(f"Showing {shown:,} of {total:,}.")
 
 
 @attacks.command()
@@ -53,7 +53,7 @@ def remove(
     with running_service() as service:
         if everything:
             removed = service.delete("/attacks", all="true")["removed"]
-            print(f"Removed all {removed:,}.", file=sys.stderr)
+            note(f"Removed all {removed:,}.")
         for attack_id in ids or []:
             service.delete(f"/attacks/{quote(attack_id, safe='', errors='replace')}")
-            print(f"Removed {attack_id}.", file=sys.stderr)
+            note(f"Removed {attack_id}.")

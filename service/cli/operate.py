@@ -1,13 +1,13 @@
 """`urlsift status`, `urlsift retrain` and `urlsift models`."""
 
 import json
-import sys
 import time
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
 import typer
 
+from urlsift.service.cli.progress import note
 from urlsift.service.cli.remote import running_service
 from urlsift.service.errors import UserError
 from urlsift.service.output.text import printable
@@ -60,7 +60,7 @@ def retrain(
         raise UserError(sentence)
     print(sentence)
     for warning in card.warnings if card else []:
-        print("Warning:", warning, file=sys.stderr)
+        note(f"Warning: {printable(warning)}")
 
 
 @models.callback(invoke_without_command=True)

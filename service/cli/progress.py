@@ -59,6 +59,31 @@ def working(
         yield
 
 
+@contextmanager
+def explaining_compilation() -> Iterator[None]:
+    """Say why there is a wait, if a kernel turns out not to be in the cache.
+
+    The starter model is cached for the same sources as the kernels, so this covers its training.
+    """
+    from numba.core import event
+
+    from urlsift.featurizer.jit import cache_folder
+
+    class Announcer(event.Listener):  # type: ignore[misc]  # numba ships no types
+        has_told = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.has_told:
+                self.has_told = True
+                note(f"First use: compiling code into {cache_folder()}. This can take a minute.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
 def note(line: str) -> None:
     print(line, file=sys.stderr)
 

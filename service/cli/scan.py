@@ -11,8 +11,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 
 from urlsift.service.cli.inputs import AttackFiles, Files, LogFormat, TrustedProxies
-from urlsift.service.cli.progress import note, reading, write_result
-from urlsift.service.cli.train import ExamplesOption, Preset, PresetOption, learn, read_alerts
+from urlsift.service.cli.learning import (
+    ExamplesOption,
+    Preset,
+    PresetOption,
+    check_inputs,
+    learn,
+    read_alerts,
+)
+from urlsift.service.cli.progress import explaining_compilation, note, reading, write_result
 from urlsift.service.errors import UserError
 
 if TYPE_CHECKING:
@@ -40,6 +47,7 @@ class Order(StrEnum):
 
 
 @commands.command()
+@explaining_compilation()
 def scan(
     files: Files,
     attacks: AttackFiles = None,
@@ -69,12 +77,15 @@ def scan(
     """Learn from these logs and list their top findings. Needs no server."""
     from urlsift.models import Detector
     from urlsift.service.findings import Query
-    from urlsift.service.logs import ReadOptions, total_bytes
+    from urlsift.service.logs import ReadOptions
     from urlsift.service.pipeline import map_in_order
     from urlsift.service.scanning import fold_log, local_fingerprint_key, open_traffic
     from urlsift.service.scoring import score_requests
 
-    total_bytes(files)
+    check_inputs(files, attacks)
+    if missed and not attacks:
+        raise UserError("--missed compares with known attacks: name them with --attacks")
+    detector, learned = Detector.load(model) if model else None, None
     zone = _zone(timezone)
     query = Query(
         by.value,
@@ -88,11 +99,9 @@ def scan(
         suspicious=flagged or missed or None,
         rule_flagged=False if missed else None,
     )
-    alerts = read_alerts(attacks, files)
+    alerts = read_alerts(attacks)
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
-        if model:
-            detector, learned = Detector.load(model), None
-        else:
+        if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, alerts, preset, examples)
         score = partial(
             score_requests,

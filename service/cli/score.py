@@ -1,15 +1,15 @@
 """`urlsift score`: one row of scores for each request."""
 
+import itertools
 import sys
 from collections.abc import Callable
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from urlsift.service.cli.inputs import Files, LogFormat, TrustedProxies
-from urlsift.service.cli.progress import reading, working, write_result
+from urlsift.service.cli.inputs import Files, LogFormat, ModelFile, TrustedProxies
+from urlsift.service.cli.progress import explaining_compilation, reading, write_result
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,12 +27,10 @@ class Format(StrEnum):
 
 
 @commands.command()
+@explaining_compilation()
 def score(
     files: Files,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A file from `train`. By default, the starter model."),
-    ] = None,
+    model: ModelFile = None,
     output_format: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.TABLE,
     flagged: Annotated[
         bool, typer.Option("--flagged", help="Print only the requests that look malicious.")
@@ -42,23 +40,23 @@ def score(
 ) -> None:
     """Score every request, in input order. Secrets in the output are masked."""
     from urlsift.models import Detector
-    from urlsift.service.logs import ReadOptions, read_requests, total_bytes
+    from urlsift.service.logs import ReadOptions, read_requests
     from urlsift.service.pipeline import map_in_order
     from urlsift.service.scoring import score_requests
 
-    total_bytes(files)  # a missing file is reported before the starter model is trained
-    with working("Loading the model"):
-        detector = Detector.load(model) if model else Detector.starter()
+    given = Detector.load(model) if model else None
     header, encode = _encoder(output_format)
-
-    def rows(requests: "pa.RecordBatch") -> memoryview:
-        scored = score_requests(detector, requests, None)
-        return encode(scored.filter(scored["malicious"]) if flagged else scored)
-
     # On a terminal the rows show the progress, and a bar would write over them.
     with reading("Scoring", files, bar=not sys.stdout.isatty()) as tally:
         batches = read_requests(files, ReadOptions(log_format, trusted_proxies), tally)
-        for lines in map_in_order(rows, batches):
+        first = next(batches)  # bad input is reported before the starter model is trained
+        detector = given or Detector.starter()
+
+        def rows(requests: "pa.RecordBatch") -> memoryview:
+            scored = score_requests(detector, requests, None)
+            return encode(scored.filter(scored["malicious"]) if flagged else scored)
+
+        for lines in map_in_order(rows, itertools.chain([first], batches)):
             write_result(header + lines if header else lines)
             header = b""
 

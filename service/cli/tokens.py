@@ -1,10 +1,10 @@
 """`urlsift tokens` and `urlsift login`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
+from urlsift.service.cli.progress import note
 from urlsift.service.cli.remote import running_service
 from urlsift.service.errors import UserError
 from urlsift.service.roles import Role
@@ -49,7 +49,7 @@ def create(
     """Make a token and print it. Only its hash is kept."""
     with running_service() as service:
         issued = service.post("/tokens", {"name": name, "role": role})
-    print(f"Made the {role} token {name}. It is shown only this once:", file=sys.stderr)
+    note(f"Made the {role} token {name}. It is shown only this once:")
     print(issued["token"])
 
 
@@ -60,7 +60,7 @@ def revoke(name: Name) -> None:
         if name not in [item["name"] for item in service.get("/tokens")["items"]]:
             raise UserError(f"no token is named {name!r}; `urlsift tokens` lists them")
         service.delete(f"/tokens/{name}")
-    print(f"Revoked {name}.", file=sys.stderr)
+    note(f"Revoked {name}.")
 
 
 @commands.command()

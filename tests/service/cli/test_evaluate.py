@@ -151,6 +151,7 @@ def test_novelty_needs_a_model_of_the_site(write_rows):
 
 @pytest.mark.parametrize(("rows", "missing"), [(CORRECT[:2], "benign"), (CORRECT[2:], "attacks")])
 def test_a_file_with_one_label_gets_one_line(write_rows, rows, missing):
+    evaluate(write_rows(CORRECT))  # a first use has more to say on standard error
     result = run_cli("evaluate", write_rows(rows))
 
     assert (result.returncode, result.stdout) == (1, "")

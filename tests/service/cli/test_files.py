@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.programs import URLSIFT, run_cli
+from tests.support.programs import URLSIFT, environment, run_cli
 
 SQLI = "/item?id=1%27%20union%20select%20password%20from%20users--"
 SECRET = "demoSecret91"
@@ -66,6 +66,7 @@ def test_score_can_print_only_the_flagged_requests_as_csv():
 
 def test_score_ends_quietly_when_its_reader_leaves(tmp_path):
     (tmp_path / "urls").write_text("/a/long/enough/path?to=fill&several=batches\n" * 300_000)
+    run_cli("score", "-", input="/\n")  # a first use has something to say on standard error
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*URLSIFT, "score", tmp_path / "urls"], **pipes) as process:
         assert process.stdout.readline().startswith(b"SCORE")
@@ -109,6 +110,7 @@ def test_scan_warns_about_a_proxys_address(model, proxy):
         (["scan", "-"], "standard input is empty"),
         (["scan", "{log}", "--timezone", "Mars/Base"], "Mars/Base"),
         (["scan", "{log}", "--outcome", "hacked"], "refused"),
+        (["scan", "{log}", "--missed"], "--attacks"),
         (["score", "{log}", "--model", "{log}"], "not a urlsift model"),
         (["train", "{log}", "--out", "{log}"], "one of the inputs"),
         (["train", "{log}", "--out", "no/such/model.npz"], "folder is missing"),
@@ -119,3 +121,34 @@ def test_a_mistake_gets_one_line(log, arguments, cause):
     result = run_cli(*(argument.format(log=log) for argument in arguments), input="")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["score", "-"], "standard input is empty"),
+        (["score", "blank.gz"], "blank.gz is empty"),
+        (["scan", "blank.gz", "--attacks", "{log}"], "blank.gz is empty"),
+        (["scan", "{log}", "--attacks", "{log}", "--model", "gone.npz"], "gone.npz"),
+        (["train", "{log}", "--attacks", "blank.gz", "--out", "m.npz"], "blank.gz is empty"),
+        (["evaluate", "{log}", "--model", "gone.npz"], "gone.npz"),
+    ],
+)
+def test_a_mistake_is_reported_before_anything_is_compiled(log, tmp_path, arguments, cause):
+    (tmp_path / "blank.gz").write_bytes(gzip.compress(b"\r\n\r\n"))
+    arguments = [argument.format(log=log) for argument in arguments]
+    result = run_cli(*arguments, env=environment(CACHE_DIR=tmp_path), cwd=tmp_path, input="")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert cause in result.stderr
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_only_a_first_use_explains_its_wait(tmp_path):
+    (tmp_path / "notes").write_text("no log at all\n")
+    command = [*URLSIFT, "score", tmp_path / "notes"]
+    cold = environment(CACHE_DIR=tmp_path / "cache")
+    with subprocess.Popen(command, env=cold, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline().startswith("First use: compiling")
+        process.kill()
+    _, again = [run_cli("score", "-", input="/\n") for _ in range(2)]
+    assert (again.returncode, again.stderr) == (0, "")
