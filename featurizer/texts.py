@@ -12,6 +12,9 @@ Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Texts: TypeAlias = Iterable[str | bytes | None] | pa.Array | pa.ChunkedArray
 
+_BINARY = pa.binary()
+_EMPTY = pa.scalar(b"", _BINARY)
+
 
 def as_binary(texts: Texts) -> pa.BinaryArray:
     """Return `texts` as one Arrow array of bytes. Lone surrogates are kept, not refused."""
@@ -20,9 +23,9 @@ def as_binary(texts: Texts) -> pa.BinaryArray:
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
     if isinstance(texts, pa.Array):
-        return texts.cast(pa.binary())
+        return texts if texts.type == _BINARY else texts.cast(_BINARY)
     encoded = [t.encode(errors="surrogatepass") if isinstance(t, str) else t for t in texts]
-    return pa.array(encoded, pa.binary())
+    return pa.array(encoded, _BINARY)
 
 
 def as_buffers(texts: Texts) -> tuple[Integers, Bytes]:
@@ -31,10 +34,10 @@ def as_buffers(texts: Texts) -> tuple[Integers, Bytes]:
     The data of an Arrow array is shared, so kernels must not write to it.
     """
     array = as_binary(texts)
+    if array.null_count == len(array):
+        return np.zeros(len(array) + 1, np.int64), np.zeros(0, np.uint8)
     if array.null_count:
-        array = array.fill_null(b"")
-    if len(array) == 0:
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+        array = array.fill_null(_EMPTY)
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset).astype(np.int64)
     # A read-only buffer is copied, or numba would compile every kernel a second time for it.
@@ -44,4 +47,4 @@ def as_buffers(texts: Texts) -> tuple[Integers, Bytes]:
 def from_buffers(offsets: Integers, data: Bytes) -> pa.BinaryArray:
     """Wrap a kernel's output as an Arrow array, without copying the data."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+    return pa.Array.from_buffers(_BINARY, len(offsets) - 1, buffers)

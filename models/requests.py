@@ -50,15 +50,16 @@ class Requests:
 
     def filter(self, chosen: NDArray[np.bool_]) -> Self:
         """Return the chosen requests."""
-        return type(self)(*(column.filter(chosen) for column in self.columns))
+        mask = pa.array(chosen, pa.bool_())
+        return type(self)(*(column.filter(mask) for column in self.columns))
 
     def fields(self) -> FieldSet:
         """Return all their fields."""
         return FieldSet.of_requests(*self.columns)
 
-    def masked_fields(self) -> FieldSet:
-        """Return the same fields as `fields`, row for row, with the secrets masked."""
-        return FieldSet.of_requests(*map(mask_secrets, self.columns))
+    def masked(self) -> Self:
+        """Return the requests without their secrets. They have the same fields, row for row."""
+        return type(self)(*map(mask_secrets, self.columns))
 
 
 def distinct(texts: pa.BinaryArray) -> tuple[pa.BinaryArray, Integers]:

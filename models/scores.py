@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from urlsift.featurizer import MAX_URL_BYTES
 from urlsift.featurizer.field_set import FieldSet
-from urlsift.featurizer.secrets import mask_secrets
 from urlsift.featurizer.texts import Floats
 from urlsift.models.attack.model import AttackModel
-from urlsift.models.evidence import EVIDENCE_TYPE, GuiltyFields
+from urlsift.models.evidence import EVIDENCE_TYPE, evidence_of, fields_at
 from urlsift.models.novelty.profile import SiteProfile
 from urlsift.models.novelty.reasons import reasons
 from urlsift.models.requests import Requests
@@ -54,21 +54,25 @@ class Scores:
     def kind(self) -> pa.StringArray:
         """The family of the attack, such as `sqli`. Null on harmless rows."""
         kinds = pa.array(self._grounds.kinds, mask=~self.malicious)
-        return pa.array(self._attack_model.kinds.tolist()).take(kinds)
+        return self._attack_model.kind_names.take(kinds)
+
+    @cached_property
+    def masked(self) -> Requests:
+        """The requests with their secrets masked, fit to store or show."""
+        return self._grounds.requests.masked()
 
     @cached_property
     def evidence(self) -> pa.StructArray:
         """The `part`, `name` and decoded, masked `text` of the guilty field. Null if harmless."""
         if not self.malicious.any():
             return pa.nulls(len(self), EVIDENCE_TYPE)
-        return _spread(self._guilty.evidence(), self.malicious)
+        return _spread(evidence_of(self._attack_model, self._guilty(self.masked)), self.malicious)
 
     @cached_property
     def payload(self) -> pa.BinaryArray:
         """The guilty field decoded and *not* masked: hash it, never store it. Null if harmless."""
-        if not self.malicious.any():
-            return pa.nulls(len(self), pa.binary())
-        return _spread(self._guilty.payloads(), self.malicious)
+        guilty = self._guilty(self._grounds.requests)
+        return _spread(self._attack_model.decoded(guilty, MAX_URL_BYTES), self.malicious)
 
     @cached_property
     def unusual(self) -> pa.StringArray:
@@ -76,15 +80,14 @@ class Scores:
         is_novel = self.novelty >= THRESHOLD
         if self._profile is None or not is_novel.any():
             return pa.nulls(len(self), pa.string())
-        urls = self._grounds.requests.urls.filter(is_novel)
-        fields, masked = FieldSet.of_urls(urls), FieldSet.of_urls(mask_secrets(urls))
+        fields, masked = (
+            FieldSet.of_urls(requests.urls.filter(is_novel))
+            for requests in (self._grounds.requests, self.masked)
+        )
         return _spread(reasons(self._profile, fields, masked, self._grounds.in_training), is_novel)
 
-    @cached_property
-    def _guilty(self) -> GuiltyFields:
-        requests, places, *_ = self._grounds
-        flagged = self.malicious
-        return GuiltyFields(self._attack_model, requests.filter(flagged), places[flagged])
+    def _guilty(self, requests: Requests) -> FieldSet:
+        return fields_at(requests.filter(self.malicious), self._grounds.places[self.malicious])
 
 
 def _spread(values: pa.Array, chosen: NDArray[np.bool_]) -> pa.Array:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from urlsift.featurizer.secrets import mask_secrets
 from urlsift.models.evidence import EVIDENCE_TYPE
 from urlsift.service.records import REQUEST_SCHEMA
 
@@ -54,9 +53,9 @@ def score_requests(
         in_training=in_training,
     )
     columns = {name: batch[name] for name in REQUEST_SCHEMA.names} | {
-        "url": mask_secrets(batch["url"]),
-        "user_agent": mask_secrets(batch["user_agent"]),
-        "referer": mask_secrets(batch["referer"]),
+        "url": scores.masked.urls,
+        "user_agent": scores.masked.user_agents,
+        "referer": scores.masked.referers,
         "score": scores.score,
         "novelty": scores.novelty,
         "malicious": scores.malicious,
@@ -106,4 +105,4 @@ def _fingerprints(scores: "Scores", urls: pa.Array, hosts: pa.Array, key: bytes)
 
 def _fold_numbers(text: bytes) -> bytes:
     """Make texts that differ only in their numbers equal. IPv4 addresses stay distinct."""
-    return b"0".join(piece or b"" for piece in _ADDRESS_OR_NUMBER.split(text))
+    return b"0".join([piece or b"" for piece in _ADDRESS_OR_NUMBER.split(text)])

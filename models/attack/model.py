@@ -67,6 +67,11 @@ class AttackModel:
         return from_buffers(*window_texts(fields.data, fields.table, windows, self.lexicon, limit))
 
     @cached_property
+    def kind_names(self) -> pa.StringArray:
+        """The kinds, for Arrow."""
+        return pa.array(self.kinds.tolist(), pa.string())
+
+    @cached_property
     def lexicon(self) -> Lexicon:
         """The classes of words, ready for the kernels."""
         return build_lexicon(self.words, self.word_classes)

@@ -41,5 +41,5 @@ def reasons(
 
     names = parameter_names(masked[worst[:, events.FIELD].astype(np.intp)])
     names = pc.if_else(np.array(_NAMED, bool)[reason], names, "")
-    before, after = (pa.array(halves).take(reason) for halves in (_BEFORE, _AFTER))
+    before, after = (pa.array(halves, pa.string()).take(reason) for halves in (_BEFORE, _AFTER))
     return pc.binary_join_element_wise(before, names, after, "")

@@ -41,7 +41,7 @@ class Labels:
 
 def cleared_fields(benign: Requests) -> LabelledFields:
     """Return every field of the requests that an analyst called benign."""
-    fields = benign.masked_fields()
+    fields = benign.masked().fields()
     cleared = LabelledFields.of(fields.texts(), fields.parts, HARMLESS).usable()
     return _weighted(cleared, _VERDICT_WEIGHT)
 
@@ -72,7 +72,7 @@ class Blame:
             guilt[suspects] += self._strangeness(fields[suspects], windows[suspects])
         worst = fields.highest_of_each_row(np.where(margins >= 0, margins - PLAIN, guilt))
         worst = worst[guilt[worst] > least_guilt]
-        masked = requests.masked_fields()[worst]
+        masked = requests.masked().fields()[worst]
         return LabelledFields.of(masked.texts(), masked.parts, windows[worst, KIND]).usable()
 
     def _strangeness(self, fields: FieldSet, windows: Integers) -> Floats:
