@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from urlsift.featurizer.secrets import MASK
 from urlsift.models.evidence import EVIDENCE_TYPE
+from urlsift.models.requests import Requests
 from urlsift.service.findings import Baseline, DayQueue, Memory, Query, Review, Verdict
 from urlsift.service.records import REQUEST_SCHEMA
 from urlsift.service.scoring import score_requests
@@ -27,6 +28,7 @@ class MarkDetector:
         self.marks = marks
 
     def score(self, urls, *, user_agents, referers, in_training):
+        masked = Requests.of(urls, user_agents, referers).masked()
         urls = urls.to_pylist()
         found = [*map(self._attack, urls, user_agents.to_pylist())]
         malicious = np.array([one is not None for one in found], bool)
@@ -35,6 +37,7 @@ class MarkDetector:
             score=spread / 2 + malicious / 2,
             novelty=1 - spread,
             malicious=malicious,
+            masked=masked,
             kind=pa.array([one and one[0] for one in found], pa.string()),
             evidence=pa.array([one and one[1] for one in found], EVIDENCE_TYPE),
             payload=pa.array([one and one[2] for one in found], pa.binary()),
