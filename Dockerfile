@@ -11,8 +11,8 @@ COPY --from=build /opt/urlsift /opt/urlsift
 ENV PATH=/opt/urlsift/bin:$PATH URLSIFT_DATA_DIR=/data URLSIFT_LOG_FORMAT=json
 USER 10001
 WORKDIR /home/urlsift
-# Compiles the kernels and trains the starter model, so that a container starts in seconds.
-RUN echo '/?q=../../etc/passwd' | urlsift score -
+# Compiles the detector and the log readers, and trains the starter model, ahead of the first start.
+RUN python -m urlsift.service.serving.warmup
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=3m \

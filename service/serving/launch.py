@@ -14,11 +14,13 @@ from functools import partial
 import httpx
 from redis import RedisError
 
+from urlsift.featurizer.jit import cache_folder
 from urlsift.service.api.instruments import SHARED_FOLDER_VARIABLE
 from urlsift.service.datafolder import DataFolder
 from urlsift.service.errors import UserError
 from urlsift.service.serving.processes import GuardedProcess
 from urlsift.service.serving.supervisor import Supervisor
+from urlsift.service.serving.warmup import is_warm
 from urlsift.service.settings import PREFIX, Settings
 from urlsift.service.store.connection import connect, connect_async, durability_risks, prepare_store
 from urlsift.service.store.embedded import EmbeddedRedis
@@ -37,7 +39,7 @@ UNSET_IN_DEMO = ("redis_url", "archive_url", "dask_scheduler", "webhook_url")
 def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool) -> None:
     """Run the whole service on one data folder, until a signal asks to stop."""
     folder = DataFolder(settings.data_dir)
-    env = dict(os.environ)
+    env = _child_environment()
     if demo:
         folder = folder.demo
         settings = settings.model_copy(
@@ -62,6 +64,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
             supervisor.add("Redis", embedded.start, explain=embedded.last_words)
             supervisor.wait_until(embedded.answers)
         _check_store(settings)
+        _warm_up(supervisor, env)
         supervisor.add("the worker", partial(_start_module, ["cli", "worker"], env))
         _start_api(supervisor, listener, workers, env, metrics)
         if demo:
@@ -76,7 +79,9 @@ def serve_api(settings: Settings, *, host: str, port: int, workers: int) -> None
         raise UserError("--api-only needs URLSIFT_REDIS_URL and URLSIFT_TOKEN")
     with _metrics_folder() as metrics, Supervisor() as supervisor, listen(host, port) as listener:
         _check_store(settings)
-        _start_api(supervisor, listener, workers, os.environ, metrics)
+        env = _child_environment()
+        _warm_up(supervisor, env)
+        _start_api(supervisor, listener, workers, env, metrics)
         _announce(settings, _address_of(listener), demo=False)
         supervisor.run()
 
@@ -101,6 +106,19 @@ def _check_store(settings: Settings) -> None:
             logger.warning("Redis can lose recorded data. Set: %s", ", ".join(risks))
 
 
+def _child_environment() -> dict[str, str]:
+    # Under a read-only home each process would pick a temporary cache of its own.
+    return {**os.environ, PREFIX + "CACHE_DIR": str(cache_folder())}
+
+
+def _warm_up(supervisor: Supervisor, env: Mapping[str, str]) -> None:
+    if not is_warm():
+        logger.info(
+            "Compiling and training the starter model. It takes a minute or two, and happens once"
+        )
+        supervisor.run_once("the warm-up", partial(_start_module, ["serving.warmup"], env))
+
+
 def _start_module(
     arguments: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
 ) -> GuardedProcess:
@@ -117,7 +135,6 @@ def _start_api(
     env: Mapping[str, str],
     metrics: str,
 ) -> None:
-    logger.info("Starting. The first time, compiling and training take a minute or two")
     env = {**env, SHARED_FOLDER_VARIABLE: metrics}
     start = partial(_start_module, ["api.server", str(listener.fileno())], env, [listener.fileno()])
     supervisor.add("the API", start, count=workers)

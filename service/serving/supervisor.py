@@ -70,6 +70,17 @@ class Supervisor:
         while not is_up():
             self._tend(starting=True)
 
+    def run_once(self, name: str, start: Callable[[], GuardedProcess]) -> None:
+        """Run a step of the start-up to its end, unless a signal asks to stop."""
+        process = start()
+        try:
+            self.wait_until(lambda: process.exit_status() is not None)
+        finally:
+            process.ask_to_stop()
+            process.wait()
+        if status := process.exit_status():
+            raise UserError(f"{name} ended with status {status}: see above")
+
     def run(self) -> None:
         """Restart whatever ends, until a signal asks to stop."""
         while True:

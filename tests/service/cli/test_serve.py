@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.programs import environment, require_program, run_cli
 from tests.support.service import client_for
 from tests.support.waiting import wait_until
+from urlsift.featurizer.jit import cache_folder
 from urlsift.service.datafolder import DataFolder
 
 ATTACK = {"url": "/download?file=../../../../etc/passwd"}
@@ -60,6 +61,19 @@ def test_a_first_start_says_how_to_get_in_without_printing_the_token(start_servi
     assert service.token not in service.log()
     assert stat.S_IMODE(DataFolder(service.settings.data_dir).token_file.stat().st_mode) == 0o600
     assert_one_line(service.run_cli("serve", "--port", 0), "another urlsift is using")
+
+
+@pytest.mark.slow
+def test_only_the_first_start_warms_the_cache_and_it_says_so(start_service, tmp_path):
+    for entry in cache_folder().iterdir():  # borrowed, or this would take minutes
+        if not entry.name.startswith("warm-"):
+            (tmp_path / entry.name).symlink_to(entry)
+    service = start_service(CACHE_DIR=tmp_path)
+    assert "happens once" in service.log().splitlines()[0]
+
+    service.stop()
+    service.start()
+    assert service.log().count("happens once") == 1
 
 
 @pytest.mark.slow
