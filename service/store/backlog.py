@@ -30,12 +30,15 @@ class Backlog:
         data = bytes(sink.getvalue())
         transaction.add("RPUSH", self._pieces, data)
         transaction.add("HINCRBY", self._state, "bytes", len(data))
+        transaction.add("HINCRBY", self._state, "backlog", len(requests))
 
     def pop(self, transaction: Transaction) -> pa.RecordBatch | None:
         """Return the next piece, which leaves the list when the transaction commits."""
         data = cast("bytes | None", self._client.lindex(self._pieces, -1))
         if data is None:
             return None
+        requests = pa.ipc.open_stream(data).read_next_batch()
         transaction.add("RPOP", self._pieces)
         transaction.add("HINCRBY", self._state, "bytes", -len(data))
-        return pa.ipc.open_stream(data).read_next_batch()
+        transaction.add("HINCRBY", self._state, "backlog", -len(requests))
+        return requests

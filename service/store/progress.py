@@ -5,6 +5,7 @@ The hash `stream:state` holds:
     recorded, folded  requests ever appended, and ever committed to their queues
     bytes             the size of the entries that are waiting, and of the backlog
     oldest            the id of the first of those entries
+    backlog           the requests in the backlog
     claimed           the id up to which the worker has begun to fold
     revision          changes with each of the worker's commits
     error             why its last attempt failed
@@ -24,6 +25,7 @@ from urlsift.service.store.lease import Transaction
 
 WAIT_SECONDS = 5.0  # for the worker, before a reader settles for what there is
 POLL_SECONDS = 0.01
+SHORT_BACKLOG_PIECES = 4  # what the worker gets through in that time
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Progress:
     now: float  # Unix time by Redis's clock, which also numbers the entries
     recorded: int
     folded: int
+    backlog_requests: int
+    backlog_pieces: int
     lag_bytes: int
     lag_seconds: float
     worker_alive: bool
@@ -38,7 +42,7 @@ class Progress:
 
     @classmethod
     def parse(cls, replies: list[Any]) -> Self:
-        state, leased, (seconds, microseconds) = replies
+        state, pieces, leased, (seconds, microseconds) = replies
         now = seconds + microseconds / 1e6
         oldest = state.get(b"oldest")
         lag_seconds = now - int(oldest.partition(b"-")[0]) / 1000 if oldest else 0.0
@@ -46,6 +50,8 @@ class Progress:
             now=now,
             recorded=int(state.get(b"recorded", 0)),
             folded=int(state.get(b"folded", 0)),
+            backlog_requests=int(state.get(b"backlog", 0)),
+            backlog_pieces=pieces,
             lag_bytes=int(state.get(b"bytes", 0)),
             lag_seconds=round(max(lag_seconds, 0.0), 3),
             worker_alive=bool(leased),
@@ -59,7 +65,8 @@ class Progress:
     def is_worth_waiting(self, target: int) -> bool:
         # A short lag without a worker may only mean that the worker is still starting.
         working = self.worker_alive or self.lag_seconds < WAIT_SECONDS
-        return self.folded < target and working and self.last_error is None
+        out_of_reach = self.backlog_requests if self.backlog_pieces > SHORT_BACKLOG_PIECES else 0
+        return self.folded + out_of_reach < target and working and self.last_error is None
 
 
 async def read_progress(client: redis.asyncio.Redis, keys: Keys) -> Progress:
@@ -116,5 +123,6 @@ def take_wake(client: redis.Redis, keys: Keys, seconds: float) -> bool:
 
 def _ask_for_progress(pipeline: redis.Redis | redis.asyncio.Redis, keys: Keys) -> None:
     pipeline.hgetall(keys("stream", "state"))
+    pipeline.llen(keys("stream", "backlog"))
     pipeline.exists(keys("worker", "lease"))
     pipeline.time()

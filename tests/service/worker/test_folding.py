@@ -2,6 +2,7 @@ import gc
 import sys
 import weakref
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -22,7 +23,11 @@ from urlsift.models import Detector
 from urlsift.service.findings import Query
 from urlsift.service.store import days as day_store
 from urlsift.service.store.lease import FencedError, Lease
-from urlsift.service.store.progress import catch_up_blocking, read_progress_blocking
+from urlsift.service.store.progress import (
+    SHORT_BACKLOG_PIECES,
+    catch_up_blocking,
+    read_progress_blocking,
+)
 from urlsift.service.store.reviews import CACHED_DAYS, Reviews
 from urlsift.service.worker import folding
 from urlsift.service.worker.folding import Folder
@@ -106,6 +111,26 @@ def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
     assert archived_urls(settings) == [*(f"/{n}" for n in range(10)), "/later"]
     progress = read_progress_blocking(redis_client, keys)
     assert (progress.lag_requests, progress.lag_bytes) == (0, 0)
+
+
+def test_a_reader_waits_for_live_traffic_and_a_short_backlog_but_not_for_a_long_one(
+    settings, redis_client, keys, new_folder, monkeypatch
+):
+    def reader_waits():
+        progress = read_progress_blocking(redis_client, keys)
+        return replace(progress, worker_alive=True).is_worth_waiting(progress.recorded)
+
+    monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 1)
+    days = range(SHORT_BACKLOG_PIECES + 2)
+    record(settings, *(harmless("/", time=NOON - timedelta(day)) for day in days))
+    new_folder().fold()
+    assert not reader_waits()
+    record(settings, harmless("/live"))
+    assert reader_waits()
+    new_folder().fold()
+    assert not reader_waits()
+    new_folder().fold_backlog()
+    assert reader_waits()
 
 
 def test_a_piece_of_the_backlog_that_is_cut_short_is_folded_once_by_the_next_worker(
