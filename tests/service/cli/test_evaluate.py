@@ -136,7 +136,8 @@ def test_the_roc_curve_of_a_perfect_ranking_goes_up_and_then_across(write_rows):
 def test_novelty_finds_what_a_trained_site_never_sees(write_rows, tmp_path):
     traffic, model = tmp_path / "traffic.txt", tmp_path / "site.npz"
     traffic.write_text("".join(f"/item?id={number}\n" for number in range(2000)))
-    CliRunner().invoke(build_app(), ["train", str(traffic), "--out", str(model)])
+    train = ["train", str(traffic), "--out", str(model)]
+    assert CliRunner().invoke(build_app(), train, catch_exceptions=False).exit_code == 0
     path = write_rows([*CORRECT[2:], (1, "tampered", "/item?id=seven&price=0")])
 
     figures = figures_of(path, "--model", model, "--by", "novelty")
