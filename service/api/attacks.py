@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from urlsift.service.api.auth import Analyst, require_admin, require_analyst
-from urlsift.service.api.bodies import MAX_URLS, UrlOrRequest
+from urlsift.service.api.bodies import MAX_URLS, UrlOrRequest, UrlsRoute
 from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.errors import problems
 from urlsift.service.labelling import usable_labels
@@ -18,7 +18,7 @@ from urlsift.service.store.labels import LABEL_SCHEMA, MAX_LABELS, Label, LabelS
 
 MAX_PAGE = 1000
 
-router = APIRouter(prefix="/attacks", tags=["known attacks"])
+router = APIRouter(prefix="/attacks", tags=["known attacks"], route_class=UrlsRoute)
 
 
 class ReportedAttacks(BaseModel, extra="forbid"):

@@ -1,12 +1,15 @@
-"""Requests as callers write them in JSON, for `/score` and `/attacks`."""
+"""Requests as callers write them in JSON, for `/score`, `/attacks` and `/explain`."""
 
 import json
 import re
+from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Any, Required
 
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from pydantic import (
     AfterValidator,
     ConfigDict,
@@ -41,6 +44,28 @@ def parse_json(body: bytes) -> Any:
         reason = "nested too deeply" if isinstance(error, RecursionError) else str(error)
         fault = {"type": "json_invalid", "ctx": {"error": reason}}
         raise RequestValidationError([fault]) from None
+
+
+class _ParsedRequest(Request):
+    parsed: Any
+
+    async def json(self) -> Any:
+        return self.parsed
+
+
+class UrlsRoute(APIRoute):
+    """A route whose body is read with `parse_json`, so that it takes all that `/score` takes."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def parse_and_handle(original: Request) -> Response:
+            request = _ParsedRequest(original.scope, original.receive)
+            if body := await request.body():
+                request.parsed = parse_json(body)
+            return await handle(request)
+
+        return parse_and_handle if self.body_field else handle
 
 
 def _has_too_many_tokens(body: bytes) -> bool:

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
 from urlsift.service.api.auth import require_analyst
-from urlsift.service.api.bodies import UrlBytes
+from urlsift.service.api.bodies import UrlBytes, UrlsRoute
 from urlsift.service.api.context import AppContext
 from urlsift.service.api.score import ScoreResult
 from urlsift.service.explanation import KINDS, Explanation, explain_request
@@ -12,7 +12,12 @@ from urlsift.service.findings import OUTCOMES
 from urlsift.service.output.text import url_text
 from urlsift.service.records import request_batch
 
-router = APIRouter(prefix="/explain", tags=["scoring"], dependencies=[Depends(require_analyst)])
+router = APIRouter(
+    prefix="/explain",
+    tags=["scoring"],
+    dependencies=[Depends(require_analyst)],
+    route_class=UrlsRoute,
+)
 
 
 class ExplainRequest(BaseModel):

@@ -12,6 +12,8 @@ from urlsift.service.api.context import Context
 access_logger = logging.getLogger("urlsift.access")
 
 MAX_BODY_BYTES = 32 * 2**20
+BULK_PATHS = {"/score", "/ingest", "/attacks"}  # which guard their own parsers
+MAX_OTHER_BODY_BYTES = 2**20
 ANONYMOUS_BODY_BYTES = 64 * 2**10
 DEFAULT_HEADERS = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
 
@@ -28,18 +30,19 @@ class Edge:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, received, status = time.perf_counter(), 0, 500
+        limit = MAX_BODY_BYTES if scope["path"] in BULK_PATHS else MAX_OTHER_BODY_BYTES
 
         async def receive_bounded() -> Message:
             nonlocal received
-            if _stated_length(scope) > MAX_BODY_BYTES:
-                raise _too_large()
+            if _stated_length(scope) > limit:
+                raise _too_large(limit)
             message = await receive()
             before, received = received, received + len(message.get("body", b""))
             # FastAPI parses a body before it checks the token: no stranger gets to send a big one.
             if before <= ANONYMOUS_BODY_BYTES < received:
                 await identify(Request(scope))
-            if received > MAX_BODY_BYTES:
-                raise _too_large()
+            if received > limit:
+                raise _too_large(limit)
             return message
 
         async def send_observed(message: Message) -> None:
@@ -79,5 +82,5 @@ def _stated_length(scope: Scope) -> int:
     return int(dict(scope["headers"]).get(b"content-length", 0))
 
 
-def _too_large() -> HTTPException:
-    return HTTPException(413, f"body: larger than {MAX_BODY_BYTES // 2**20} MiB")
+def _too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"body: larger than {limit // 2**20} MiB")

@@ -90,3 +90,18 @@ def test_an_ingest_token_cannot_touch_labels(api):
     assert api.post("/attacks", json={"urls": ["/"]}).status_code == 403
     assert api.get("/attacks").status_code == 403
     assert api.delete("/attacks/0123456789abcdef").status_code == 403
+
+
+def test_whatever_can_be_scored_can_be_reported_and_explained(api):
+    url, headers = b"/q?a=<script>\xff\x01</script>", {"Content-Type": "application/json"}
+    assert api.post("/attacks", content=b'{"urls": ["%s"]}' % url, headers=headers).json()["added"]
+    assert api.post("/explain", content=b'{"url": "%s"}' % url, headers=headers).json()["malicious"]
+
+
+def test_millions_of_values_are_refused_before_they_are_parsed(api):
+    body = b'{"urls": [%s0]}' % (b"[]," * 2_000_000)
+    headers = {"Content-Type": "application/json"}
+    answer = api.post("/attacks", content=body, headers=headers)
+    assert (answer.status_code, "more than the 10,000" in answer.text) == (422, True)
+    for path in ("/explain", "/review/verdicts", "/session"):
+        assert api.post(path, content=body, headers=headers).status_code == 413
