@@ -75,7 +75,7 @@ def explaining_compilation() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.has_told:
                 self.has_told = True
-                note(f"First use: compiling code into {cache_folder()}. This can take a minute.")
+                note(f"First use: compiling code into {cache_folder()}. Allow a minute or two.")
 
         def on_end(self, _: event.Event) -> None:
             pass
