@@ -47,6 +47,7 @@ class Context:
         self.model_problem: str | None = None  # why the active version is not the one in use
         self._unusable_version: str | None = None
         self._reloading = asyncio.Lock()
+        self._is_closing = False
 
         # With the active model damaged, the API must still start, so that it can be rolled back.
         model = self._load_active(in_use=None) or self._load(STARTER)
@@ -65,10 +66,11 @@ class Context:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.tokens.refresh()
-        refresher = asyncio.create_task(self._refresh_for_ever())
+        refresher = asyncio.create_task(self._keep_refreshing())
         try:
             yield
         finally:
+            self._is_closing = True  # on Python 3.11, a Redis call can swallow a cancellation
             refresher.cancel()
             with suppress(asyncio.CancelledError):
                 await refresher
@@ -88,9 +90,9 @@ class Context:
                 self.scorer.model = model
                 logger.info("Scoring with model %s", model.version)
 
-    async def _refresh_for_ever(self) -> None:
+    async def _keep_refreshing(self) -> None:
         failing = False
-        while True:
+        while not self._is_closing:
             await asyncio.sleep(REFRESH_SECONDS)
             try:
                 await self.refresh()
