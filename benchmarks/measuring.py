@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 URLSIFT = [sys.executable, "-m", "urlsift.service.cli"]
 
@@ -20,15 +21,14 @@ class Run:
 
 def run(*command, out=os.devnull):
     """Run a command to its end, with its standard output in the file `out`."""
-    started = time.perf_counter()
-    with open(out, "wb") as file:  # noqa: PTH123
-        process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=subprocess.PIPE)
-        with process:
-            complaints = process.stderr.read().decode(errors="replace")
-            _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed:\n{complaints}")
-    return Run(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    # GNU time, because a direct child would inherit this process's peak of memory.
+    timed = ["time", "--format", "%e %M", *map(str, command)]
+    with Path(out).open("wb") as file:
+        done = subprocess.run(timed, stdout=file, stderr=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return Run(seconds, kilobytes / 1024)
 
 
 def cpu_seconds(call, repeats=5):

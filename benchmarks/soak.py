@@ -1,11 +1,10 @@
 """Runs the whole service under steady load, and fails if its memory keeps growing.
 
-    python -m benchmarks.soak [--minutes 10] [--rate 2000]
+    python -m benchmarks.soak [--minutes 10] [--rate 10000]
 
 The traffic is the demo shop's, with a new client and a new parameter value on every request, so
 that anything which remembers requests without a bound will show. Meanwhile the queue is read, and
-a new model is trained every two minutes. The queue is a tenth of its usual size, so that it
-reaches its bound in the first third of the run: until then, memory is meant to grow.
+a new model is trained every two minutes.
 """
 
 import argparse
@@ -65,11 +64,11 @@ def soak(service, minutes, rate):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--rate", type=int, default=2000, help="requests a second, up to 10,000")
+    parser.add_argument("--rate", type=int, default=10_000, help="requests a second, up to 10,000")
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Service(Path(folder), RETRAIN_CRON="*/2 * * * *", QUEUE_SIZE=100) as service,
+        Service(Path(folder), RETRAIN_CRON="*/2 * * * *") as service,
     ):
         sent, memory = soak(service, arguments.minutes, arguments.rate)
         wait_until(lambda: not service.client.get("/scores/days").json()["lag"]["requests"])

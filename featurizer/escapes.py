@@ -46,7 +46,9 @@ _LOOKALIKE_CODES = np.array(list(_LOOKALIKES))
 _LOOKALIKE_ASCII = np.array([ord(character) for character in _LOOKALIKES.values()])
 _WORTH_DISGUISING = byte_set("\"'./<>\\")
 
-_MAY_ESCAPE = byte_set(b"%&\\0\xc0\xc1\xca\xe0\xe2\xef\xf0\xf8\xfc")
+# A zero is common and seldom starts an escape, so it counts only before an `x`.
+_MAY_ESCAPE = byte_set(b"&\\\xc0\xc1\xca\xe0\xe2\xef\xf0\xf8\xfc") + 2 * byte_set("0")
+_MAY_FOLLOW = 1 + 2 * byte_set("xX")
 
 
 @lean_kernel
@@ -58,7 +60,7 @@ def unescape(text: Bytes, start: int, end: int) -> int:
         code = width = 0
         if byte == PERCENT:
             code, width = _read_numbered(text, read, end, 1)
-        elif _MAY_ESCAPE[byte]:
+        elif _MAY_ESCAPE[byte] & _MAY_FOLLOW[text[min(read + 1, end - 1)]]:
             code, width = _read_uncommon(text, read, end)
         if width == 0:
             text[write] = byte
@@ -76,7 +78,7 @@ def _read_uncommon(text: Bytes, at: int, end: int) -> tuple[int, int]:
     if at + 2 > end:
         return 0, 0
     if text[at] == ZERO:
-        return _read_path_hex(text, at, end) if LOWER[text[at + 1]] == _X else (0, 0)
+        return _read_path_hex(text, at, end)
     if text[at] == BACKSLASH:
         return _read_backslash(text, at, end)
     if text[at] == AMPERSAND:

@@ -50,6 +50,8 @@ _RUN_OF = np.array(
 )
 _SYMBOL_OF = np.minimum(np.arange(256), NON_ASCII)
 _SYMBOL_OF[PLUS_OR_SPACE] = SPACE
+# The last field in which each symbol stood. Letters and digits count as seen, for ever.
+_NOT_SEEN = np.where(_RUN_OF[: NON_ASCII + 1] == _OTHER, -1, np.iinfo(np.int64).max)
 _MOST_SYMBOLS = len(np.unique(_SYMBOL_OF[_RUN_OF == _OTHER]))
 _SITE = np.uint64(1)
 _EXACT_LENGTHS = 12  # longer values are measured in steps of a fifth
@@ -58,7 +60,7 @@ _EXACT_LENGTHS = 12  # longer values are measured in steps of a fifth
 def url_events(data: Bytes, fields: Fields) -> Hashes:
     """Return the events of split URLs, in the order of their fields."""
     events = np.empty((_most_events(fields), 5), np.uint64)
-    text, symbol_seen_in = np.empty(longest_field(fields), np.uint8), np.full(NON_ASCII + 1, -1)
+    text, symbol_seen_in = np.empty(longest_field(fields), np.uint8), _NOT_SEEN.copy()
     return events[: _list_events(data, fields, text, symbol_seen_in, events)]
 
 
@@ -86,16 +88,12 @@ def _list_events(
             events[key_set, ITEM] += key
             count = _put(events, count, field, OF_KEY, path, key)
             length = unescape(text, 0, copy_field(data, start, end, text))
-            makeup = run = 0
             for at in range(length):
-                byte = text[at]
-                if _RUN_OF[byte] != run and makeup < 4 ** (_RUNS_IN_MAKEUP - 1):
-                    makeup = makeup * 4 + _RUN_OF[byte]
-                run, symbol = _RUN_OF[byte], _SYMBOL_OF[byte]
-                if run == _OTHER and symbol_seen_in[symbol] != field:
+                symbol = _SYMBOL_OF[text[at]]
+                if symbol_seen_in[symbol] < field:
                     symbol_seen_in[symbol] = field
                     count = _put(events, count, field, OF_SYMBOL, key, symbol)
-            count = _put(events, count, field, OF_MAKEUP, key, makeup)
+            count = _put(events, count, field, OF_MAKEUP, key, _makeup(text, length))
             count = _put(events, count, field, OF_LENGTH, key, _length_step(length))
             count = _put(events, count, field, OF_VALUE, key, hash_span(key, text, 0, length))
     return count
@@ -114,6 +112,15 @@ def event_hashes(events: Hashes) -> Hashes:
     for event in range(len(events)):
         hashes[event] = event_hash(events, event)
     return hashes
+
+
+@inline
+def _makeup(text: Bytes, length: int) -> int:
+    makeup = at = 0
+    while at < length and makeup < 4 ** (_RUNS_IN_MAKEUP - 1):
+        run = _RUN_OF[text[at]]
+        makeup, at = makeup if run == makeup % 4 else makeup * 4 + run, at + 1
+    return makeup
 
 
 @inline

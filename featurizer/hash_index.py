@@ -47,6 +47,7 @@ def find_all(index: Hashes, keys: Hashes) -> NDArray[np.int32]:
 def _slot(index: Hashes, key: np.uint64) -> np.uint64:
     last = np.uint64(len(index) - 1)
     slot = (key >> np.uint64(36)) & last
-    while index[slot] != 0 and (index[slot] ^ key) > _PLACE_MASK:
+    # One test for both "empty" and "found": which of the two it is cannot be predicted.
+    while min(index[slot], (index[slot] ^ key) >> _PLACE_BITS):
         slot = (slot + np.uint64(1)) & last
     return slot

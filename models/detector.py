@@ -26,7 +26,7 @@ from urlsift.models.scores import Grounds, Scores
 _MARGIN_SCALE = 2.0  # the margin that scores 0.75
 _RARITY_SCALE = 2.0  # the rarity that gives a novelty of 0.5: about one request in 400
 _JUDGEMENT = np.dtype([("margin", "f8"), ("rarity", "f8"), ("place", "i4"), ("kind", "i4")])
-_URLS_AT_ONCE = 1024  # keeps the tables of fields and events in the processor's cache
+_BYTES_AT_ONCE = 4 << 20  # of URLs, which bounds the tables of fields and events
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,9 @@ class Detector:
         requests = Requests.of(urls, user_agents, referers)
         targets, places = distinct(requests.urls)
         judged = np.empty(len(targets), _JUDGEMENT)
-        for start in range(0, len(targets), _URLS_AT_ONCE):
-            some = slice(start, start + _URLS_AT_ONCE)
+        step = 1 + len(targets) * _BYTES_AT_ONCE // (1 + targets.nbytes)
+        for start in range(0, len(targets), step):
+            some = slice(start, start + step)
             self._judge_urls(targets[some], in_training, judged[some])
         judged = judged.take(places)
         if self.paper_model is None:

@@ -82,6 +82,10 @@ class AttackModel:
 
     @cached_property
     def _lanes(self) -> Weights:
+        # Each row is made to fill one cache line, not two halves.
+        room = np.zeros((len(self.ngrams) + 2) * LANES, np.float32)
+        start = -room.ctypes.data % (LANES * room.itemsize) // room.itemsize
+        lanes = room[start : start - LANES].reshape(-1, LANES)
         # Spare lanes repeat the last kind, and so never beat it.
-        spread = np.pad(self.weights, ((0, 0), (0, LANES - len(self.kinds))), mode="edge")
-        return np.ascontiguousarray(np.pad(spread, ((1, 0), (0, 0))), np.float32)
+        lanes[1:] = np.pad(self.weights, ((0, 0), (0, LANES - len(self.kinds))), mode="edge")
+        return lanes

@@ -4,12 +4,13 @@ The model is linear, so a window's margins are a difference of running sums of t
 No matrix is built, and a field costs the same per byte however long it is.
 """
 
+import string
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.alphabet import IS_DIGIT, IS_WORD
+from urlsift.featurizer.alphabet import HASH_SEED, IS_WORD, byte_set, hash_span
 from urlsift.featurizer.decoding import PIECE_END, PIECE_START, decode, decoding_space
 from urlsift.featurizer.field_set import FieldSet
 from urlsift.featurizer.fields import END, PART, PATH, START, Fields, longest_field
@@ -35,7 +36,16 @@ KIND = 3  # a further column in the table of windows
 
 _LONGEST_WHOLE = 40  # tokens
 _WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
+_MOST_REMEMBERED = 65_536  # fields
 _LONE_TOKEN = 3  # with the marks for the beginning and the end
+
+_SYMBOL, _CAPITAL, _ZERO, _X = 1, 2, 4, 8
+_TRAITS = (
+    _SYMBOL * ~IS_WORD
+    + _CAPITAL * byte_set(string.ascii_uppercase)
+    + _ZERO * byte_set("0")
+    + _X * byte_set("xX")
+).astype(np.uint8)
 
 
 def worst_windows(
@@ -49,7 +59,8 @@ def worst_windows(
     longest = longest_field(fields.table)
     tokens = token_space(longest)
     sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((1, LANES), np.float32)
-    space = (*decoding_space(longest), tokens, sums, found)
+    recent = np.full(min(len(fields), _MOST_REMEMBERED) + 1, -1, np.int32)
+    space = (*decoding_space(longest), tokens, sums, found, recent)
     _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows)
     return margins, windows
 
@@ -62,15 +73,21 @@ def _search(
     classes: Integers,
     ngrams: Hashes,
     weights: Weights,
-    space: tuple[Bytes, Integers, Hashes, Weights, Weights],
+    space: tuple[Bytes, Integers, Hashes, Weights, Weights, NDArray[np.int32]],
     margins: Floats,
     windows: Integers,
 ) -> None:
-    text, pieces, tokens, sums, found = space
+    text, pieces, tokens, sums, found, recent = space
     lexicon = Lexicon(places, classes)
     for field in range(len(fields)):
         start, end = fields[field, START], fields[field, END]
         if _is_plain(data, start, end):
+            continue
+        twin = _earlier_twin(data, fields, field, recent)
+        if twin >= 0:
+            margins[field] = margins[twin]
+            for column in range(KIND + 1):
+                windows[field, column] = windows[twin, column]
             continue
         in_path = fields[field, PART] == PATH
         for piece in range(decode(data, start, end, text, pieces)):
@@ -87,12 +104,29 @@ def _search(
 
 
 @inline
-def _is_plain(data: Bytes, at: int, end: int) -> bool:
-    """Tell, without decoding, whether a field is a number or a word too short to be base64."""
-    allowed = IS_WORD if end - at < SHORTEST_BASE64 else IS_DIGIT
-    while at < end and allowed[data[at]]:
-        at += 1
-    return at == end
+def _is_plain(data: Bytes, start: int, end: int) -> bool:
+    """Tell, without decoding, whether a field is one word that holds no base64 and no `0x2f`."""
+    at, traits = start, 0
+    while at < end and not traits & _SYMBOL:
+        at, traits = at + 1, traits | _TRAITS[data[at]]
+    may_be_base64 = traits & _CAPITAL and end - start >= SHORTEST_BASE64
+    return not (traits & _SYMBOL or may_be_base64 or (traits & _ZERO and traits & _X))
+
+
+@inline
+def _earlier_twin(data: Bytes, fields: Fields, field: int, recent: NDArray[np.int32]) -> int:
+    """Return a remembered field with the same bytes, or -1. Distinct URLs share many fields."""
+    start, end = fields[field, START], fields[field, END]
+    slot = (hash_span(HASH_SEED, data, start, end) >> np.uint64(32)) % np.uint64(len(recent))
+    twin, recent[slot] = recent[slot], field
+    if twin < 0 or (fields[twin, PART] == PATH) != (fields[field, PART] == PATH):
+        return -1
+    if fields[twin, END] - fields[twin, START] != end - start:
+        return -1
+    ours, theirs, differences = data[start:end], data[fields[twin, START] :], 0
+    for at in range(len(ours)):
+        differences |= ours[at] ^ theirs[at]
+    return -1 if differences else int(twin)
 
 
 @inline

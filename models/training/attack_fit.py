@@ -24,7 +24,7 @@ from urlsift.models.training.softmax import SoftmaxRegression
 _THETA = 0.1  # odd but harmless fields are easy to isolate, and are the negatives that matter most
 _ALPHA = 0.5  # a potential anomaly must outscore half of the known attacks
 _THRESHOLD = 1.0  # log-odds from which a field is an attack; the intercepts absorb it
-_SMALLEST_WEIGHT = 0.1  # lighter n-grams are dropped, which lets the rest fit the processor's cache
+_SMALLEST_WEIGHT = 0.2  # lighter n-grams are dropped, which lets the rest fit the processor's cache
 _MISSED_PER_CAUGHT = 0.03
 _ISOLATION_TREES = 20
 
@@ -61,7 +61,9 @@ def refit(previous: AttackModel, known: LabelledFields, seed: int) -> AttackFit:
     ).fit(X, labels >= 0, known.weights[owners], clusters=kinds, known_normal=labels == HARMLESS)
     weights = adoa.classifier_.coef_
     weights[np.unique(X.indices[X.indptr[:-1]])] -= _THRESHOLD
-    matters = np.abs(weights).max(axis=1) > _SMALLEST_WEIGHT
+    # The commonest n-grams come first, so that scoring finds their weights close together.
+    by_use = np.argsort(-np.bincount(X.indices, minlength=len(ngrams)), kind="stable")
+    matters = by_use[np.abs(weights[by_use]).max(axis=1) > _SMALLEST_WEIGHT]
     ngrams, weights = ngrams[matters], weights[matters].astype(np.float16)
     return AttackFit(
         replace(

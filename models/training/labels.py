@@ -21,7 +21,7 @@ from urlsift.models.training.samples import field_ranks
 Labelled: TypeAlias = pa.Table | pa.RecordBatch | Texts
 
 # Against 1 for a built-in example. Thousands of labels share a fixed total, to drown nothing out.
-_ALERT_WEIGHT, _VERDICT_WEIGHT, _MOST_WEIGHT = 6.0, 15.0, 3000.0
+_ALERT_WEIGHT, _VERDICT_WEIGHT, _MOST_WEIGHT = 6.0, 40.0, 3000.0
 # What a field gains in margin if harmless fields have none of its n-grams, and what it gains on
 # top if other labelled requests have them.
 _STRANGE, _STRANGE_AND_SHARED = 10.0, 70.0
