@@ -1,4 +1,4 @@
-"""`POST /score` under load, beside a FastAPI route that only parses the body, and the detector.
+"""`/score` and `/ingest` under load, beside a FastAPI route that only parses the body, and the detector.
 
 It needs wrk, which shares the machine with the service. CPU time is reported too, because it
 holds on a busy machine and sizes a deployment.
@@ -51,14 +51,14 @@ def parsing_server():
             server.terminate()
 
 
-def load(url, token, bodies, connections):
+def load(url, token, bodies, connections, route="/score"):
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(json.dumps(body) + "\n" for body in bodies)
         file.flush()
         command = [
             *("wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "--timeout", "60s"),
             *("-H", f"Authorization: Bearer {token}", "-H", "Content-Type: application/json"),
-            *("-s", Path(__file__).with_name("post.lua"), f"{url}/score", "--", file.name),
+            *("-s", Path(__file__).with_name("post.lua"), url + route, "--", file.name),
         ]
         outcome = json.loads(subprocess.check_output(command).splitlines()[-1])
     if outcome["failed"]:
@@ -108,8 +108,8 @@ def measure(data, peer_folder, scratch):
     with Service(scratch) as service:
         processes = {role: service.child(role) for role in ("api", "redis", "worker")}
 
-        def record(bodies, connections):
-            outcome = load(service.url, service.token, bodies, connections)
+        def record(bodies, connections, route="/score"):
+            outcome = load(service.url, service.token, bodies, connections, route)
             wait_until(lambda: not service.client.get("/scores/daily").json()["lag"]["requests"])
             return outcome
 
@@ -118,3 +118,6 @@ def measure(data, peer_folder, scratch):
         report("one URL, 64 connections", processes, lambda: record(singles, 64))
         title = f"{BATCH_URLS:,} URLs, 4 connections"
         report(title, processes, lambda: record(batches, 4), urls_each=BATCH_URLS)
+        lines = [[{"message": url} for url in batch["urls"]] for batch in batches]
+        title = f"{BATCH_URLS:,} lines to /ingest, 4 connections"
+        report(title, processes, lambda: record(lines, 4, "/ingest"), urls_each=BATCH_URLS)

@@ -52,7 +52,8 @@ def _marker() -> Path:
     """Return a file whose name changes with whatever would make the cache out of date."""
     package = Path(__file__).parents[2]
     sources = [source_digest(package / folder) for folder in COMPILED_FOLDERS]
-    machine = [sys.version, version("numba"), get_host_cpu_name()]
+    # numba keeps compiled code apart for each place that urlsift is installed in.
+    machine = [str(package), sys.version, version("numba"), get_host_cpu_name()]
     digest = hashlib.sha256(repr([sources, machine]).encode()).hexdigest()[:16]
     return cache_folder() / f"warm-{digest}"
 
