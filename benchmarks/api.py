@@ -1,4 +1,4 @@
-"""`/score` and `/ingest` under load, beside a FastAPI route that only parses the body, and the detector.
+"""`/score` and `/ingest` under load, beside a route that only parses the body, and the detector.
 
 It needs wrk, which shares the machine with the service. CPU time is reported too, because it
 holds on a busy machine and sizes a deployment.
