@@ -27,7 +27,7 @@ def _unvetted(blame, alerts):
 
 
 def _nothing_placed(examples, kinds, seed):
-    from urlsift.models.training.placements import as_written
+    from urlsift.models.text.fitting.placements import as_written
 
     return as_written([], kinds)
 
@@ -38,10 +38,10 @@ def _starter_alone(starter, *_):
 
 VARIANTS = {
     "the whole detector": {},
-    "only one layer decoded": {"urlsift.featurizer.decoding.MAX_LAYERS": 1},
+    "only one layer decoded": {"urlsift.featurizer.parsing.decoding.MAX_LAYERS": 1},
     "no windows": {
-        "urlsift.models.attack.windows._LONGEST_WHOLE": 10**6,
-        "urlsift.models.attack.windows._WINDOW_SIZES": (10**6, 10**6),
+        "urlsift.models.text.windows._LONGEST_WHOLE": 10**6,
+        "urlsift.models.text.windows._WINDOW_SIZES": (10**6, 10**6),
     },
     "no classes of words": {"tomllib.loads": lambda text: {"unused": "unused"}},
     "examples not placed in other text": {f"{TRAINING}.fit.as_placed": _nothing_placed},
@@ -68,8 +68,8 @@ def recalls(data, variant):
 
 def _recall(suite):
     from urlsift.models.training import Labels, fit_detector, summarize_traffic
-    from urlsift.service.evaluation.ranking import Ranking
     from urlsift.service.logs import ReadOptions, Tally, read_attacks, read_labelled, read_requests
+    from urlsift.service.reports.evaluation.ranking import Ranking
 
     summary = summarize_traffic(read_requests([suite / "traffic.txt.gz"], ReadOptions(), Tally()))
     alerts = read_attacks([suite / "attacks.txt.gz"], ReadOptions(), Tally())
@@ -79,7 +79,7 @@ def _recall(suite):
 
 
 def main():
-    from urlsift.featurizer.jit import cache_folder
+    from urlsift.featurizer.kernels.cache import cache_folder
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds suites/")

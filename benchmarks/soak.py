@@ -20,7 +20,7 @@ from pathlib import Path
 
 from tests.support.service import Service
 from tests.support.waiting import wait_until
-from urlsift.service.demo.traffic import past_batches
+from urlsift.service.cli.demo.traffic import past_batches
 
 ROLES = ("api", "worker", "redis")
 SINGLES_PER_SECOND = 10

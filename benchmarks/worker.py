@@ -15,17 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tests.support.service import running_api
-from urlsift.service.datafolder import DataFolder
-from urlsift.service.demo.traffic import past_batches
-from urlsift.service.records import REQUEST_SCHEMA
-from urlsift.service.scoring import score_requests
-from urlsift.service.settings import Settings
-from urlsift.service.store.connection import connect_async
-from urlsift.service.store.embedded import embedded_redis
-from urlsift.service.store.lease import Lease
-from urlsift.service.store.progress import read_progress_blocking
-from urlsift.service.store.stream import StreamWriter
-from urlsift.service.worker.folding import Folder
+from urlsift.service.cli.demo.traffic import past_batches
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.service.core.settings import Settings
+from urlsift.service.findings.scoring import score_requests
+from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.storage.redis.connection import connect_async
+from urlsift.service.storage.redis.embedded import embedded_redis
+from urlsift.service.storage.redis.lease import Lease
+from urlsift.service.storage.redis.progress import read_progress_blocking
+from urlsift.service.storage.redis.stream import StreamWriter
 
 NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
 SMALL_DAY = 100_000  # requests, and also how many the worker finds waiting each time

@@ -9,7 +9,7 @@ URL -> fields -+-> decoding -> tokens -> ngrams     what the attack model sees
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
+    from urlsift.featurizer.features.key_group_featurizer import KeyGroupFeaturizer
 
 __all__ = ["MAX_URL_BYTES", "KeyGroupFeaturizer"]
 
@@ -20,6 +20,6 @@ def __getattr__(name: str) -> object:
     # Imported on demand, because scoring must start without scikit-learn.
     if name != "KeyGroupFeaturizer":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
+    from urlsift.featurizer.features.key_group_featurizer import KeyGroupFeaturizer
 
     return KeyGroupFeaturizer

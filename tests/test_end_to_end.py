@@ -10,7 +10,7 @@ from tests.support.service import client_for
 from tests.support.shop import shop_requests
 from tests.support.training import finished_run
 from tests.support.waiting import wait_until
-from urlsift.service.archive import Archive
+from urlsift.service.storage.archive import Archive
 
 pytestmark = pytest.mark.slow
 

@@ -6,9 +6,9 @@ SETUPTOOLS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]
 LAYERS = [ROOT / folder for folder in SETUPTOOLS["package-dir"].values()]
 
 
-def test_the_wheel_holds_every_package():
-    folders = {file.parent.relative_to(ROOT) for layer in LAYERS for file in layer.rglob("*.py")}
-    assert {".".join(["urlsift", *folder.parts]) for folder in folders} == {*SETUPTOOLS["packages"]}
+def test_every_folder_of_source_is_a_package():
+    folders = {file.parent for layer in LAYERS for file in layer.rglob("*.py")}
+    assert [folder for folder in folders if not (folder / "__init__.py").exists()] == []
 
 
 def test_the_wheel_holds_every_data_file():

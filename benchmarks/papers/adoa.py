@@ -15,8 +15,8 @@ from sklearn.svm import SVC
 
 from benchmarks.papers.results import Result, averaged, curves
 from benchmarks.papers.splits import SETUPS, Split, draw_split, load_classes
-from urlsift.featurizer.texts import Floats
-from urlsift.models.adoa import ADOA
+from urlsift.featurizer.kernels.texts import Floats
+from urlsift.models.estimators.adoa import ADOA
 
 REPEATS = 30
 CLUSTER_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10)

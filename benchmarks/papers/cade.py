@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.papers.results import Result, averaged, curves
-from urlsift.featurizer.texts import Floats
-from urlsift.models.cade import CADE
+from urlsift.featurizer.kernels.texts import Floats
+from urlsift.models.estimators.cade import CADE
 
 REPEATS = 3
 NORMAL_CLASS, ANOMALY_CLASSES = 1, (2, 3, 5, 6, 7)

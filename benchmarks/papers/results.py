@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from urlsift.featurizer.texts import Floats
+from urlsift.featurizer.kernels.texts import Floats
 
 # Text stays text and ids stay the same, so that a rerun changes only what was measured.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "urlsift"}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urlsift.featurizer.texts import Floats
+from urlsift.featurizer.kernels.texts import Floats
 
 MAX_UNLABELLED = 3000  # rows; a kernel SVM's time grows with their square
 MAX_TEST_NORMALS = 3000  # rows; fewer normals add noise to an AUC but do not shift it

@@ -10,11 +10,11 @@ from sklearn.preprocessing import MaxAbsScaler
 
 from benchmarks.papers.results import Result
 from urlsift.featurizer import KeyGroupFeaturizer
-from urlsift.featurizer.texts import Floats
+from urlsift.featurizer.kernels.texts import Floats
 from urlsift.models import ADOA
 from urlsift.models.training import Labels, fit_detector, summarize_traffic
-from urlsift.service.evaluation.ranking import Ranking
 from urlsift.service.logs import ReadOptions, Tally, read_attacks, read_labelled, read_requests
+from urlsift.service.reports.evaluation.ranking import Ranking
 
 REPEATS = 3
 COLUMNS = ("top 100", "top 1,000", "ROC AUC", "recall at 0.1%")

@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from urlsift.featurizer import events as event
-from urlsift.featurizer.field_set import FieldSet
-from urlsift.featurizer.hash_index import Hashes
+from urlsift.featurizer.features import events as event
+from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.kernels.texts import Integers
+from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.secrets import mask_secrets
-from urlsift.featurizer.texts import Integers
-from urlsift.models.novelty.profile import LEVELS, RESPECTS, SiteProfile
-from urlsift.models.training.samples import holds_mask
+from urlsift.models.detector.novelty.profile import LEVELS, RESPECTS, SiteProfile
+from urlsift.models.text.fitting.samples import holds_mask
 
 ORDINARY = 4.0  # nats; a request has dozens of events, so one in 55 is nothing to remark on
 _SOFT_WEIGHT = 1 / 3  # of a new length or make-up, for a parameter whose values vary anyway

@@ -6,35 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from urlsift.featurizer.texts import as_binary
-from urlsift.models.attack.model import AttackModel
-from urlsift.models.detector import Detector
+from urlsift.featurizer.kernels.texts import as_binary
+from urlsift.models.detector.detector import Detector
+from urlsift.models.detector.requests import Requests
 from urlsift.models.examples import Example, load_examples
-from urlsift.models.requests import Requests
-from urlsift.models.training.attack_fit import refit
-from urlsift.models.training.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
+from urlsift.models.text.fitting.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
+from urlsift.models.text.fitting.placements import as_placed, as_written
+from urlsift.models.text.fitting.refit import refit
+from urlsift.models.text.fitting.samples import DOUBTFUL, UNMISTAKABLE
+from urlsift.models.text.model import AttackModel
 from urlsift.models.training.labels import Blame, Labels, cleared_fields
 from urlsift.models.training.paper_fit import fit_paper_model
-from urlsift.models.training.placements import as_placed, as_written
 from urlsift.models.training.profile_fit import fit_profile
-from urlsift.models.training.samples import DOUBTFUL, UNMISTAKABLE
 from urlsift.models.training.traffic import TrafficSummary
 
 _ROUTINE_CLIENTS = 8  # a field that was served to this many is harmless, unless it is unmistakable
 _ROUTINE_WEIGHT = 3.0
-
-
-def fit_starter(examples: Sequence[Example] | None = None, seed: int = 0) -> Detector:
-    """Fit a detector to examples alone: the built-in ones by default."""
-    examples = load_examples() if examples is None else examples
-    kinds = sorted({example.kind for example in examples if example.kind})
-    # An untrained model cannot find an attack inside a longer text, so those join in round two.
-    written = as_written(examples, kinds)
-    model = refit(AttackModel.untrained(kinds), written, seed).model
-    known = written + as_placed(examples, kinds, seed)
-    for _ in range(2):
-        model = refit(model, known, seed).model
-    return Detector(model, card={"preset": "starter", "examples": len(examples), "clusters": kinds})
 
 
 def fit_detector(

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.featurizer.field_set import FieldSet
-from urlsift.featurizer.hash_index import Hashes
-from urlsift.featurizer.ngrams import window_features
-from urlsift.featurizer.texts import Floats, Integers, Texts
-from urlsift.models.attack.model import AttackModel
-from urlsift.models.attack.windows import KIND, PLAIN
-from urlsift.models.requests import Requests
-from urlsift.models.training.labelled_fields import HARMLESS, LabelledFields
-from urlsift.models.training.samples import field_ranks
+from urlsift.featurizer.features.ngrams import window_features
+from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.kernels.texts import Floats, Integers, Texts
+from urlsift.featurizer.parsing.field_set import FieldSet
+from urlsift.models.detector.requests import Requests
+from urlsift.models.text.fitting.labelled_fields import HARMLESS, LabelledFields
+from urlsift.models.text.fitting.samples import field_ranks
+from urlsift.models.text.model import AttackModel
+from urlsift.models.text.windows import KIND, PLAIN
 
 Labelled: TypeAlias = pa.Table | pa.RecordBatch | Texts
 

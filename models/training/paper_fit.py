@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 from sklearn.preprocessing import MaxAbsScaler
 
-from urlsift.featurizer.key_group_featurizer import KeyGroupFeaturizer
+from urlsift.featurizer.features.key_group_featurizer import KeyGroupFeaturizer
+from urlsift.featurizer.features.statistics import STATISTICS
+from urlsift.featurizer.kernels.texts import as_buffers
 from urlsift.featurizer.secrets import mask_secrets
-from urlsift.featurizer.statistics import STATISTICS
-from urlsift.featurizer.texts import as_buffers
-from urlsift.models.adoa import ADOA
+from urlsift.models.detector.paper import PaperModel
 from urlsift.models.errors import ModelError
-from urlsift.models.paper import PaperModel
+from urlsift.models.estimators.adoa import ADOA
 
 
 def fit_paper_model(

@@ -8,11 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.ensemble import GradientBoostingClassifier
 
-from urlsift.featurizer.field_set import FieldSet
-from urlsift.featurizer.texts import Floats
-from urlsift.models.attack.model import AttackModel
-from urlsift.models.cade import CADE
-from urlsift.models.novelty.profile import LEVELS, RESPECTS, SiteProfile
+from urlsift.featurizer.kernels.texts import Floats
+from urlsift.featurizer.parsing.field_set import FieldSet
+from urlsift.models.detector.novelty.profile import LEVELS, RESPECTS, SiteProfile
+from urlsift.models.estimators.cade import CADE
+from urlsift.models.text.model import AttackModel
 from urlsift.models.training.event_counts import ORDINARY, count_events
 from urlsift.models.training.traffic import PROFILED_URLS
 

@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from urlsift.featurizer.field_set import FieldSet
-from urlsift.featurizer.fields import USER_AGENT
-from urlsift.featurizer.hash_index import Hashes
+from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.parsing.field_set import FieldSet
+from urlsift.featurizer.parsing.fields import USER_AGENT
 from urlsift.featurizer.secrets import mask_secrets
-from urlsift.models.attack.model import AttackModel
-from urlsift.models.attack.windows import PLAIN
-from urlsift.models.detector import Detector
-from urlsift.models.requests import Requests, distinct
-from urlsift.models.training import samples
+from urlsift.models.detector.detector import Detector
+from urlsift.models.detector.requests import Requests, distinct
+from urlsift.models.text.fitting import samples
+from urlsift.models.text.model import AttackModel
+from urlsift.models.text.windows import PLAIN
 
 Preset: TypeAlias = Literal["default", "paper"]
 

@@ -5,7 +5,11 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.responses import JSONResponse
 
-from urlsift.service.api import (
+from urlsift.service.api.auth import require_ingest
+from urlsift.service.api.context import Context
+from urlsift.service.api.errors import handle_errors, problems
+from urlsift.service.api.middleware import Edge
+from urlsift.service.api.routes import (
     attacks,
     check,
     daily,
@@ -22,11 +26,7 @@ from urlsift.service.api import (
     session,
     tokens,
 )
-from urlsift.service.api.auth import require_ingest
-from urlsift.service.api.context import Context
-from urlsift.service.api.errors import handle_errors, problems
-from urlsift.service.api.middleware import Edge
-from urlsift.service.settings import Settings
+from urlsift.service.core.settings import Settings
 
 # Routes are tried in this order: the busiest first, and fixed paths before `/review/{id}`.
 GUARDED = (

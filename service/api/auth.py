@@ -6,8 +6,8 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
 from urlsift.service.api.context import context_of
-from urlsift.service.roles import Role
-from urlsift.service.store.tokens import Token, digest_of
+from urlsift.service.core.roles import Role
+from urlsift.service.storage.redis.tokens import Token, digest_of
 
 SESSION_COOKIE = "urlsift_session"
 # Another origin cannot add a header without a CORS preflight, which this API never grants.

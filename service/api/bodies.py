@@ -22,7 +22,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from urlsift.featurizer import MAX_URL_BYTES
-from urlsift.service.errors import UserError
+from urlsift.service.core.errors import UserError
 
 MAX_URLS = 10_000  # in one request
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)

@@ -13,18 +13,18 @@ from redis import RedisError
 from urlsift.models import ModelError
 from urlsift.service.api.instruments import Instruments
 from urlsift.service.api.scorer import Model, Scorer
-from urlsift.service.archive import Archive
-from urlsift.service.datafolder import DataFolder
-from urlsift.service.errors import UserError
-from urlsift.service.records import request_batch
-from urlsift.service.scoring import score_requests
-from urlsift.service.settings import Settings
-from urlsift.service.store.connection import connect, connect_async, prepare_store
-from urlsift.service.store.keys import Keys
-from urlsift.service.store.models import STARTER, ModelRegistry
-from urlsift.service.store.reviews import Reviews
-from urlsift.service.store.stream import StreamWriter
-from urlsift.service.store.tokens import Tokens
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.records import request_batch
+from urlsift.service.core.settings import Settings
+from urlsift.service.findings.scoring import score_requests
+from urlsift.service.storage.archive import Archive
+from urlsift.service.storage.redis.connection import connect, connect_async, prepare_store
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.models import STARTER, ModelRegistry
+from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.stream import StreamWriter
+from urlsift.service.storage.redis.tokens import Tokens
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from urlsift.service.errors import UserError
-from urlsift.service.store.stream import StreamFullError
+from urlsift.service.core.errors import UserError
+from urlsift.service.storage.redis.stream import StreamFullError
 
 RETRY_AFTER_SECONDS = 2
 MAX_DETAIL_CHARACTERS = 500

@@ -18,9 +18,9 @@ import pyarrow as pa
 
 from urlsift.models import Detector
 from urlsift.service.api.instruments import Instruments
-from urlsift.service.records import REQUEST_SCHEMA, request_batch
-from urlsift.service.scoring import score_requests
-from urlsift.service.store.stream import StreamWriter
+from urlsift.service.core.records import REQUEST_SCHEMA, request_batch
+from urlsift.service.findings.scoring import score_requests
+from urlsift.service.storage.redis.stream import StreamWriter
 
 # A request within both limits is scored on the event loop, in well under a millisecond.
 SMALL_ROWS = 16

@@ -8,9 +8,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from urlsift.service.api.app import create_app
-from urlsift.service.cli.failures import reported_in_one_line
-from urlsift.service.serving.logsetup import configure_logging
-from urlsift.service.settings import load_settings
+from urlsift.service.core.failures import reported_in_one_line
+from urlsift.service.core.logsetup import configure_logging
+from urlsift.service.core.settings import load_settings
 
 KEEP_ALIVE_SECONDS = 75  # above the 60 s of nginx and load balancers, so that they close first
 DRAIN_SECONDS = 20  # for requests in flight after SIGTERM

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from urlsift.service.cli import (
+from urlsift.service.cli.commands import (
     backup,
     evaluate,
     followup,
@@ -18,7 +18,7 @@ from urlsift.service.cli import (
     train,
     worker,
 )
-from urlsift.service.cli.failures import reported_in_one_line
+from urlsift.service.core.failures import reported_in_one_line
 
 PANELS = {
     "Work on files": (scan, score, train, evaluate),

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from urlsift.service.cli.progress import note, reading, working
-from urlsift.service.errors import UserError
-from urlsift.service.output.text import counted
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.text import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -53,9 +53,9 @@ def read_alerts(paths: list[Path] | None) -> "pa.RecordBatch":
     import pyarrow as pa
 
     from urlsift.models import Detector
-    from urlsift.service.labelling import usable_labels
+    from urlsift.service.core.records import request_batch
+    from urlsift.service.jobs.labelling import usable_labels
     from urlsift.service.logs import ReadOptions, read_attacks
-    from urlsift.service.records import request_batch
 
     if not paths:
         return request_batch({"url": []})
@@ -82,7 +82,7 @@ def learn(
 
     from urlsift.models.examples import load_examples
     from urlsift.models.training import Labels, fit_detector, summarize_traffic
-    from urlsift.service.pipeline import thread_count
+    from urlsift.service.core.pipeline import thread_count
 
     examples = load_examples(examples_folder) if examples_folder else None
     with joblib.parallel_config(backend="threading", n_jobs=thread_count()):

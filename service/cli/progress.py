@@ -67,7 +67,7 @@ def explaining_compilation() -> Iterator[None]:
     """
     from numba.core import event
 
-    from urlsift.featurizer.jit import cache_folder
+    from urlsift.featurizer.kernels.cache import cache_folder
 
     class Announcer(event.Listener):  # type: ignore[misc]  # numba ships no types
         has_told = False

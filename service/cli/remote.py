@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from urlsift.service.client import ServiceClient
+    from urlsift.service.jobs.client import ServiceClient
 
 
 def running_service() -> "ServiceClient":
-    from urlsift.service.client import ServiceClient
-    from urlsift.service.settings import load_settings
+    from urlsift.service.core.settings import load_settings
+    from urlsift.service.jobs.client import ServiceClient
 
     return ServiceClient.from_settings(load_settings())

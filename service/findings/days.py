@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from urlsift.featurizer.texts import Integers
+from urlsift.featurizer.kernels.texts import Integers
 
 NO_DAY = -(2**31)  # the day number of a request without a time
 EPOCH = date(1970, 1, 1)

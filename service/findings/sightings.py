@@ -16,17 +16,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from urlsift.service.findings.baseline import NO_SIZE, path_keys, size_classes
+from urlsift.service.findings.columns.groups import Groups
+from urlsift.service.findings.columns.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.days import day_numbers
-from urlsift.service.findings.groups import Groups
-from urlsift.service.findings.hashing import Ids, Mask, combine, text_ids
-from urlsift.service.findings.paths import (
+from urlsift.service.findings.scoring import SCORED_SCHEMA
+from urlsift.service.findings.site.baseline import NO_SIZE, path_keys, size_classes
+from urlsift.service.findings.site.paths import (
     decoded_paths,
     is_script_or_backup,
     is_sensitive,
     sensitive_ids,
 )
-from urlsift.service.scoring import SCORED_SCHEMA
 
 PROBE = "probe"
 ALL_CLIENTS = np.uint64(2**64 - 1)

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from urlsift.service.findings.columns.hashing import Ids
 from urlsift.service.findings.days import EPOCH
-from urlsift.service.findings.hashing import Ids
 from urlsift.service.findings.outcomes import OUTCOMES, Outcome
 from urlsift.service.findings.sightings import Sightings
 

@@ -13,8 +13,8 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
-from urlsift.service.errors import UserError
-from urlsift.service.output.text import printable
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.text import printable
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2 * 1024 * 1024

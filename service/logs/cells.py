@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import QUOTE, SPACE
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.featurizer.kernels.alphabet import QUOTE, SPACE
+from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
 from urlsift.service.logs.lines import NEWLINE, RETURN, TAB, Escaping, Field, Flags, Lines, Spans
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from urlsift.service.core.records import request_batch
 from urlsift.service.logs import columns
 from urlsift.service.logs.lines import Field, Lines
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.logs.tally import Tally
-from urlsift.service.records import request_batch
 
 
 @dataclass(frozen=True)

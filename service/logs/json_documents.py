@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import BACKSLASH, QUOTE, SPACE
-from urlsift.featurizer.jit import kernel
-from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE
+from urlsift.featurizer.kernels.jit import kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.blocks import peek
 from urlsift.service.logs.lines import (
     BYTE_ORDER_MARK,

@@ -7,9 +7,9 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.alphabet import SPACE
-from urlsift.featurizer.jit import kernel
-from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.featurizer.kernels.alphabet import SPACE
+from urlsift.featurizer.kernels.jit import kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
 
 Flags: TypeAlias = NDArray[np.bool_]

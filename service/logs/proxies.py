@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from urlsift.service.errors import UserError
+from urlsift.service.core.errors import UserError
 
 
 class TrustedProxies:

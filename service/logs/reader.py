@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from urlsift.service.errors import UserError
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.logs import blocks
 from urlsift.service.logs.blocks import Block
 from urlsift.service.logs.formats import Format, Reading
@@ -18,7 +19,6 @@ from urlsift.service.logs.lines import BYTE_ORDER_MARK
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.logs.recognition import named_format, recognise, unknown_format
 from urlsift.service.logs.tally import Tally
-from urlsift.service.records import REQUEST_SCHEMA
 
 _BLANK = re.compile(rb"(%s)?\s*" % BYTE_ORDER_MARK)
 

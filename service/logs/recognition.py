@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Callable
 
-from urlsift.service.errors import UserError
+from urlsift.service.core.errors import UserError
 from urlsift.service.logs import columns
 from urlsift.service.logs.access_logs import ANY_LAYOUT, custom_layout, known_layouts
 from urlsift.service.logs.audit_logs import AuditLog, begins_entry

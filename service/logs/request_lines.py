@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import COLON, QUESTION, QUOTE, SLASH, SPACE
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes
+from urlsift.featurizer.kernels.alphabet import COLON, QUESTION, QUOTE, SLASH, SPACE
+from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.texts import Bytes
 from urlsift.service.logs.lines import (
     CLOSE_BRACKET,
     COMMA,

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import HASH
+from urlsift.featurizer.kernels.alphabet import HASH
 from urlsift.service.logs import values
 from urlsift.service.logs.blocks import MAX_LINE_BYTES, ContentError
 from urlsift.service.logs.catalog import HEADINGS

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from urlsift.featurizer.secrets import MASK, mask_secrets
+from urlsift.service.core.text import counted, printable
 from urlsift.service.logs.blocks import MAX_LINE_BYTES
-from urlsift.service.output.text import counted, printable
 
 EXAMPLE_BYTES = 160
 _SEARCHED_BYTES = 4096  # A token is recognised only whole, and may end well after the example.

@@ -11,7 +11,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import (
+from urlsift.featurizer.kernels.alphabet import (
     BACKSLASH,
     COLON,
     DOT,
@@ -22,9 +22,9 @@ from urlsift.featurizer.alphabet import (
     SPACE,
     ZERO,
 )
-from urlsift.featurizer.jit import inline, lean_kernel
-from urlsift.featurizer.texts import Bytes, Integers
-from urlsift.service.errors import UserError
+from urlsift.featurizer.kernels.jit import inline, lean_kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.service.core.errors import UserError
 from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Field, Flags, Lines
 
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from urlsift.featurizer.alphabet import COLON, DOT, PLUS, QUOTE, SLASH, SPACE, ZERO
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.featurizer.kernels.alphabet import COLON, DOT, PLUS, QUOTE, SLASH, SPACE, ZERO
+from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.lines import DASH, NINE, Spans
 
 UNKNOWN = -(2**62)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.alphabet import (
+from urlsift.featurizer.kernels.alphabet import (
     BACKSLASH,
     DOT,
     HASH,
@@ -15,8 +15,8 @@ from urlsift.featurizer.alphabet import (
     SPACE,
     ZERO,
 )
-from urlsift.featurizer.jit import inline, kernel
-from urlsift.featurizer.texts import Bytes, Integers
+from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Spans
 
 MISSING = -1

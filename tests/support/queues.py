@@ -9,11 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from urlsift.featurizer.secrets import MASK
-from urlsift.models.evidence import EVIDENCE_TYPE
-from urlsift.models.requests import Requests
-from urlsift.service.findings import Baseline, DayQueue, Memory, Query, Review, Verdict
-from urlsift.service.records import REQUEST_SCHEMA
-from urlsift.service.scoring import score_requests
+from urlsift.models.detector.evidence import EVIDENCE_TYPE
+from urlsift.models.detector.requests import Requests
+from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.service.findings.queue.day_queue import DayQueue
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.scoring import score_requests
+from urlsift.service.findings.site.baseline import Baseline
+from urlsift.service.findings.verdicts import Memory, Verdict
 
 KEY = b"a key for tests"
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)

@@ -9,8 +9,8 @@ import psutil
 
 from tests.support.programs import URLSIFT, environment, free_port, run_cli
 from tests.support.waiting import wait_until
-from urlsift.service.datafolder import DataFolder
-from urlsift.service.settings import Settings
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.core.settings import Settings
 
 START_SECONDS = 500  # the first start compiles the kernels and trains the starter model
 REPLY_SECONDS = 120
@@ -27,7 +27,7 @@ def running_api(settings):
     # Imported here, so that tests of the lower layers do not load the whole service.
     from urlsift.service.api.app import create_app
     from urlsift.service.api.server import create_server
-    from urlsift.service.serving.launch import listen
+    from urlsift.service.cli.serving.launch import listen
 
     app = create_app(settings)
     server = create_server(app)

@@ -33,6 +33,6 @@ def training_processes(ancestor):
     found = []
     for process in ancestor.children(recursive=True):
         with suppress(psutil.Error):
-            if "urlsift.service.nightly.child" in process.cmdline():
+            if "urlsift.service.jobs.nightly.child" in process.cmdline():
                 found.append(process)
     return found

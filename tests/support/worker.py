@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from urlsift.service.archive import Archive
-from urlsift.service.scoring import SCORED_SCHEMA
-from urlsift.service.store.connection import connect_async
-from urlsift.service.store.keys import Keys
-from urlsift.service.store.stream import StreamWriter
-from urlsift.service.worker import run_worker
+from urlsift.service.findings.scoring import SCORED_SCHEMA
+from urlsift.service.jobs.worker import run_worker
+from urlsift.service.storage.archive import Archive
+from urlsift.service.storage.redis.connection import connect_async
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.stream import StreamWriter
 
 NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
 DAY = NOON.date()

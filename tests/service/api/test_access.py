@@ -7,7 +7,7 @@ from tests.support.service import client_for, running_api
 from tests.support.waiting import wait_until
 from urlsift.service.api.auth import CSRF_HEADER, SESSION_COOKIE
 from urlsift.service.api.middleware import ANONYMOUS_BODY_BYTES
-from urlsift.service.store.tokens import LOGIN_CODE_SECONDS, SESSION_SECONDS
+from urlsift.service.storage.redis.tokens import LOGIN_CODE_SECONDS, SESSION_SECONDS
 
 SCORE_ONLY = {"url": "/", "record": False}
 OPEN = {("get", "/healthz"), ("get", "/readyz"), ("post", "/session")}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from urlsift.service.store.labels import LabelStore
+from urlsift.service.storage.redis.labels import LabelStore
 
 
 def report(api, *urls):

@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.programs import environment, run_cli
 from tests.support.worker import DAY, NOON, flagged, harmless, record
-from urlsift.service.archive import Archive
-from urlsift.service.store.lease import Lease
-from urlsift.service.worker.folding import Folder
+from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.storage.archive import Archive
+from urlsift.service.storage.redis.lease import Lease
 
 HOSTILE = "/item?id=\x1b[2J'--"
 URLS = ["/", HOSTILE, "/.env", "https://shop.example.com/%2Eenv?x=1", "/.env.example", "/cart"]

@@ -9,9 +9,9 @@ from tests.support.models import publish_model
 from tests.support.service import running_api
 from tests.support.waiting import wait_until
 from urlsift.models import Detector
-from urlsift.service.datafolder import DataFolder
-from urlsift.service.store.embedded import embedded_redis
-from urlsift.service.store.trainings import TrainingLog
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.storage.redis.embedded import embedded_redis
+from urlsift.service.storage.redis.trainings import TrainingLog
 
 OWN_REDIS = pytest.mark.parametrize("settings_overrides", [{"redis_url": None}])
 

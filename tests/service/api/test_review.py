@@ -5,8 +5,8 @@ import pytest
 from tests.support.service import client_for
 from tests.support.waiting import wait_until
 from tests.support.worker import running_worker
-from urlsift.service.store import progress
-from urlsift.service.worker import rounds
+from urlsift.service.jobs.worker import rounds
+from urlsift.service.storage.redis import progress
 
 MONDAY, TUESDAY = "2024-05-06", "2024-05-07"
 SQLI = "/item?id=1%20union%20select%20name%20from%20users--"

@@ -12,9 +12,9 @@ from urlsift.models import Detector
 from urlsift.service.api.bodies import MAX_URLS
 from urlsift.service.api.context import Context
 from urlsift.service.api.middleware import MAX_BODY_BYTES
-from urlsift.service.api.score import ScoreResponse
+from urlsift.service.api.routes.score import ScoreResponse
 from urlsift.service.api.scorer import SMALL_ROWS
-from urlsift.service.store.stream import Entry
+from urlsift.service.storage.redis.stream import Entry
 
 ATTACK = "/download?file=../../../../etc/passwd"
 HARMLESS = "/products?page=2"

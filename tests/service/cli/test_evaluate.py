@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from tests.support.programs import run_cli
 from urlsift.service.cli.app import build_app
-from urlsift.service.errors import UserError
-from urlsift.service.evaluation.measure import MAX_FAMILIES, MAX_MISTAKES
+from urlsift.service.core.errors import UserError
+from urlsift.service.reports.evaluation.measure import MAX_FAMILIES, MAX_MISTAKES
 
 SQLI = "/item?id=1'+union+select+name,pass+from+users--"
 XSS = "/search?q=<script>alert(document.cookie)</script>"

@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.programs import environment, require_program, run_cli
 from tests.support.service import client_for
 from tests.support.waiting import wait_until
-from urlsift.featurizer.jit import cache_folder
-from urlsift.service.datafolder import DataFolder
+from urlsift.featurizer.kernels.cache import cache_folder
+from urlsift.service.core.datafolder import DataFolder
 
 ATTACK = {"url": "/download?file=../../../../etc/passwd"}
 

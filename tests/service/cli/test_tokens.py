@@ -1,10 +1,10 @@
 import pytest
 
 from tests.support.programs import environment, run_cli
-from urlsift.service.client import ServiceClient
-from urlsift.service.datafolder import DataFolder
-from urlsift.service.errors import UserError
-from urlsift.service.settings import Settings
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.settings import Settings
+from urlsift.service.jobs.client import ServiceClient
 
 
 def test_a_token_is_created_listed_and_revoked(api, settings):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.queues import NOON, address, page, request, review_of, suspicious, word
-from urlsift.service.findings import Query
+from urlsift.service.findings.review.query import Query
 
 
 def visitors_through(proxy):

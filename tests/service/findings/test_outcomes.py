@@ -3,7 +3,12 @@ from datetime import timedelta
 import pytest
 
 from tests.support.queues import NOON, address, page, request, review_of, scored, suspicious, word
-from urlsift.service.findings import OUTCOMES, Baseline, DayQueue, Query, Review, baseline
+from urlsift.service.findings.outcomes import OUTCOMES
+from urlsift.service.findings.queue.day_queue import DayQueue
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.site import baseline
+from urlsift.service.findings.site.baseline import Baseline
 
 SITE = [page("/", 9000), page("/item?id=1", 5000), page("/item?id=2", 20_000)]
 LEAKS = ["/.env", "/.git/config", "/db.sql", "/error.log", "/index.php.bak", "/id_rsa"]

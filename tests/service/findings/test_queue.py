@@ -18,17 +18,14 @@ from tests.support.queues import (
     suspicious,
     word,
 )
-from urlsift.service.errors import UserError
-from urlsift.service.findings import (
-    Baseline,
-    DayQueue,
-    Query,
-    Review,
-    Snapshot,
-    packing,
-    split_by_day,
-)
-from urlsift.service.scoring import score_requests
+from urlsift.service.core.errors import UserError
+from urlsift.service.findings.columns import packing
+from urlsift.service.findings.days import split_by_day
+from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.scoring import score_requests
+from urlsift.service.findings.site.baseline import Baseline
 
 VIEWS = [Query(by, group) for by in ("priority", "score", "novelty") for group in (True, False)]
 SINGLE = request("/view?f=../../etc/hosts", "192.0.2.10")

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from tests.support.queues import address, page, request, review_of, suspicious, word
-from urlsift.service.errors import UserError
-from urlsift.service.findings import Finding, Query, day_of
+from urlsift.service.core.errors import UserError
+from urlsift.service.findings.finding import Finding, day_of
+from urlsift.service.findings.review.query import Query
 
 SQLI, XSS, LEAK = "/item?id=7'", "/find?q=%3CScript%3E", "/.env"
 

@@ -12,7 +12,8 @@ from tests.support.queues import (
     suspicious,
     word,
 )
-from urlsift.service.findings import Query, request_fingerprints
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.sightings import request_fingerprints
 
 
 def judged(requests, label):

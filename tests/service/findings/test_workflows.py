@@ -17,8 +17,9 @@ from tests.support.queues import (
     suspicious,
 )
 from urlsift.models import Detector
-from urlsift.service.findings import Query, Review
-from urlsift.service.output.findings import findings_csv, findings_jsonl
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.review import Review
+from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.logs import combined
-from urlsift.service.errors import UserError
+from urlsift.service.core.errors import UserError
 
 CASES = [
     json.loads(line)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from urlsift.service.errors import UserError
+from urlsift.service.core.errors import UserError
 from urlsift.service.logs import read_labelled
 
 

@@ -1,0 +1,1 @@
+"""What all byte-level code stands on: compilation, flat buffers and hashing."""

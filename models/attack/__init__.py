@@ -1,1 +1,0 @@
-"""The attack model: how much a field looks like an attack, and like which kind."""

@@ -1,0 +1,1 @@
+"""The detector: its parts, what it says about requests, and its file."""

@@ -1,0 +1,1 @@
+"""ADOA and CADE as scikit-learn estimators. They know nothing of URLs."""

@@ -1,0 +1,1 @@
+"""The text model: how much a field looks like an attack, and like which kind."""

@@ -1,0 +1,1 @@
+"""Fitting the text model. Only a training imports this, because it loads scikit-learn."""

@@ -1,0 +1,91 @@
+"""A fitted attack model: weights for hashed n-grams, one column for each kind of attack."""
+
+import tomllib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import resources
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from urlsift.featurizer.features.ngrams import window_texts
+from urlsift.featurizer.features.tokens import Lexicon, build_lexicon, hash_lexicon
+from urlsift.featurizer.kernels.hash_index import Hashes, build_index
+from urlsift.featurizer.kernels.lanes import LANES
+from urlsift.featurizer.kernels.texts import Floats, Integers, from_buffers
+from urlsift.featurizer.parsing.field_set import FieldSet
+from urlsift.models.text.windows import KIND, Weights, worst_windows
+
+
+@dataclass(frozen=True, eq=False)
+class AttackModel:
+    """Scores fields. A margin above 0 means an attack.
+
+    The model keeps the lexicon that it was trained with, so a later one cannot change its scores.
+    """
+
+    kinds: NDArray[np.str_]
+    words: Hashes
+    word_classes: Integers
+    ngrams: Hashes
+    weights: NDArray[np.float16]  # shape (n-grams, kinds)
+
+    def __post_init__(self) -> None:
+        # The kernels do not check bounds, and these arrays may come from a file.
+        if self.weights.shape != (len(self.ngrams), len(self.kinds)):
+            raise ValueError("the attack model's weights do not match its n-grams")
+        if not 0 < len(self.kinds) <= LANES or len(self.words) != len(self.word_classes):
+            raise ValueError("the attack model's kinds or words are incomplete")
+
+    @classmethod
+    def untrained(cls, kinds: list[str]) -> Self:
+        """Return a model that knows the built-in lexicon and nothing else."""
+        lexicon = tomllib.loads((resources.files(__package__) / "lexicon.toml").read_text("utf-8"))
+        words, classes = hash_lexicon({name: text.split() for name, text in lexicon.items()})
+        no_ngrams, no_weights = np.zeros(0, np.uint64), np.zeros((0, len(kinds)), np.float16)
+        return cls(np.array(kinds), words, classes, no_ngrams, no_weights)
+
+    def blank(self) -> Self:
+        """Return this model without its weights. Its worst window is always the first."""
+        return replace(self, ngrams=self.ngrams[:0], weights=self.weights[:0])
+
+    def worst_windows(self, fields: FieldSet) -> tuple[Floats, Integers]:
+        """Return each field's margin, and the window and kind that have it."""
+        return worst_windows(fields, self.lexicon, self._index, self._lanes)
+
+    def worst_fields(self, fields: FieldSet) -> tuple[Floats, Integers, Integers]:
+        """Return the margin, the index and the kind of each request's worst field."""
+        margins, windows = self.worst_windows(fields)
+        worst = fields.highest_of_each_row(margins)
+        return margins[worst], worst, windows[worst, KIND]
+
+    def decoded(self, fields: FieldSet, limit: int) -> pa.BinaryArray:
+        """Return up to `limit` bytes of decoded text around each field's worst window."""
+        _, windows = self.worst_windows(fields)
+        return from_buffers(*window_texts(fields.data, fields.table, windows, self.lexicon, limit))
+
+    @cached_property
+    def kind_names(self) -> pa.StringArray:
+        """The kinds, for Arrow."""
+        return pa.array(self.kinds.tolist(), pa.string())
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        """The classes of words, ready for the kernels."""
+        return build_lexicon(self.words, self.word_classes)
+
+    @cached_property
+    def _index(self) -> Hashes:
+        return build_index(self.ngrams)
+
+    @cached_property
+    def _lanes(self) -> Weights:
+        # Each row is made to fill one cache line, not two halves.
+        room = np.zeros((len(self.ngrams) + 2) * LANES, np.float32)
+        start = -room.ctypes.data % (LANES * room.itemsize) // room.itemsize
+        lanes = room[start : start - LANES].reshape(-1, LANES)
+        # Spare lanes repeat the last kind, and so never beat it.
+        lanes[1:] = np.pad(self.weights, ((0, 0), (0, LANES - len(self.kinds))), mode="edge")
+        return lanes

@@ -1,0 +1,170 @@
+"""Finding the worst window of each field. This is the scoring loop.
+
+The model is linear, so a window's margins are a difference of running sums of the tokens' weights.
+No matrix is built, and a field costs the same per byte however long it is.
+"""
+
+import string
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urlsift.featurizer.features.ngrams import (
+    FIRST,
+    PIECE,
+    STOP,
+    ngram_value,
+    ngrams_ending_at,
+    setting,
+)
+from urlsift.featurizer.features.tokens import Lexicon, token_space, tokenize
+from urlsift.featurizer.kernels.alphabet import HASH_SEED, IS_WORD, byte_set, hash_span
+from urlsift.featurizer.kernels.hash_index import Hashes, find
+from urlsift.featurizer.kernels.jit import inline, lean_kernel
+from urlsift.featurizer.kernels.lanes import LANES, add_scaled, highest, load, store
+from urlsift.featurizer.kernels.texts import Bytes, Floats, Integers
+from urlsift.featurizer.parsing.decoding import PIECE_END, PIECE_START, decode, decoding_space
+from urlsift.featurizer.parsing.field_set import FieldSet
+from urlsift.featurizer.parsing.fields import END, PART, PATH, START, Fields, longest_field
+from urlsift.featurizer.parsing.wrappers import SHORTEST_BASE64
+
+Weights: TypeAlias = NDArray[np.float32]
+
+PLAIN = -30.0  # the margin of a field that is a lone word or number, which is never an attack
+KIND = 3  # a further column in the table of windows
+
+_LONGEST_WHOLE = 40  # tokens
+_WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
+_MOST_REMEMBERED = 65_536  # fields
+_LONE_TOKEN = 3  # with the marks for the beginning and the end
+
+_SYMBOL, _CAPITAL, _ZERO, _X = 1, 2, 4, 8
+_TRAITS = (
+    _SYMBOL * ~IS_WORD
+    + _CAPITAL * byte_set(string.ascii_uppercase)
+    + _ZERO * byte_set("0")
+    + _X * byte_set("xX")
+).astype(np.uint8)
+
+
+def worst_windows(
+    fields: FieldSet, lexicon: Lexicon, ngrams: Hashes, weights: Weights
+) -> tuple[Floats, Integers]:
+    """Return each field's highest margin, and the window and kind that have it.
+
+    `ngrams` gives an n-gram's row in `weights`, whose row 0, for unknown n-grams, is zero.
+    """
+    margins, windows = np.full(len(fields), PLAIN), np.zeros((len(fields), KIND + 1), np.int64)
+    longest = longest_field(fields.table)
+    tokens = token_space(longest)
+    sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((1, LANES), np.float32)
+    recent = np.full(min(len(fields), _MOST_REMEMBERED) + 1, -1, np.int32)
+    space = (*decoding_space(longest), tokens, sums, found, recent)
+    _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows)
+    return margins, windows
+
+
+@lean_kernel
+def _search(
+    data: Bytes,
+    fields: Fields,
+    places: Hashes,
+    classes: Integers,
+    ngrams: Hashes,
+    weights: Weights,
+    space: tuple[Bytes, Integers, Hashes, Weights, Weights, NDArray[np.int32]],
+    margins: Floats,
+    windows: Integers,
+) -> None:
+    text, pieces, tokens, sums, found, recent = space
+    lexicon = Lexicon(places, classes)
+    for field in range(len(fields)):
+        start, end = fields[field, START], fields[field, END]
+        if _is_plain(data, start, end):
+            continue
+        twin = _earlier_twin(data, fields, field, recent)
+        if twin >= 0:
+            margins[field] = margins[twin]
+            for column in range(KIND + 1):
+                windows[field, column] = windows[twin, column]
+            continue
+        in_path = fields[field, PART] == PATH
+        for piece in range(decode(data, start, end, text, pieces)):
+            start, end = pieces[piece, PIECE_START], pieces[piece, PIECE_END]
+            count = tokenize(text, start, end, lexicon, tokens)
+            if count <= _LONE_TOKEN:
+                continue
+            _accumulate(tokens, count, in_path, ngrams, weights, sums)
+            margin, first, stop = _worst_window(sums, count, in_path, ngrams, weights, found)
+            if margin > margins[field]:
+                margins[field] = margin
+                windows[field, PIECE], windows[field, KIND] = piece, _first_lane_with(found, margin)
+                windows[field, FIRST], windows[field, STOP] = first, stop
+
+
+@inline
+def _is_plain(data: Bytes, start: int, end: int) -> bool:
+    """Tell, without decoding, whether a field is one word that holds no base64 and no `0x2f`."""
+    at, traits = start, 0
+    while at < end and not traits & _SYMBOL:
+        at, traits = at + 1, traits | _TRAITS[data[at]]
+    may_be_base64 = traits & _CAPITAL and end - start >= SHORTEST_BASE64
+    return not (traits & _SYMBOL or may_be_base64 or (traits & _ZERO and traits & _X))
+
+
+@inline
+def _earlier_twin(data: Bytes, fields: Fields, field: int, recent: NDArray[np.int32]) -> int:
+    """Return a remembered field with the same bytes, or -1. Distinct URLs share many fields."""
+    start, end = fields[field, START], fields[field, END]
+    slot = (hash_span(HASH_SEED, data, start, end) >> np.uint64(32)) % np.uint64(len(recent))
+    twin, recent[slot] = recent[slot], field
+    if twin < 0 or (fields[twin, PART] == PATH) != (fields[field, PART] == PATH):
+        return -1
+    if fields[twin, END] - fields[twin, START] != end - start:
+        return -1
+    ours, theirs, differences = data[start:end], data[fields[twin, START] :], 0
+    for at in range(len(ours)):
+        differences |= ours[at] ^ theirs[at]
+    return -1 if differences else int(twin)
+
+
+@inline
+def _first_lane_with(found: Weights, margin: float) -> int:
+    lane = 0
+    while lane < LANES - 1 and found[0, lane] < margin:
+        lane += 1
+    return lane
+
+
+@inline
+def _accumulate(
+    tokens: Hashes, count: int, in_path: bool, ngrams: Hashes, weights: Weights, sums: Weights
+) -> None:
+    total = load(weights, 0)
+    store(sums, 0, total)
+    for at in range(count):
+        for ngram in ngrams_ending_at(tokens, at, in_path):
+            total = add_scaled(total, load(weights, find(ngrams, ngram)), 1)
+        store(sums, at + 1, total)
+
+
+@inline
+def _worst_window(
+    sums: Weights, count: int, in_path: bool, ngrams: Hashes, weights: Weights, found: Weights
+) -> tuple[float, int, int]:
+    """Return the highest margin and its range of tokens. Leave each kind's margin in `found`."""
+    best, best_first, best_stop = -np.inf, 0, 0
+    for size in (min(count, _LONGEST_WHOLE), *_WINDOW_SIZES):
+        if size > count:
+            continue
+        intercepts = load(weights, find(ngrams, setting(in_path, size == count)))
+        value, stride = ngram_value(size), size // 4
+        for step in range(0, count - size + stride, stride):
+            first = min(step, count - size)
+            total = add_scaled(load(sums, first + size), load(sums, first), -1)
+            margins = add_scaled(intercepts, total, value)
+            if highest(margins) > best:
+                best, best_first, best_stop = highest(margins), first, first + size
+                store(found, 0, margins)
+    return best, best_first, best_stop

@@ -1,0 +1,67 @@
+"""`GET /check`: a verdict on one request, for nginx's `auth_request`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from redis import RedisError
+from starlette.background import BackgroundTask
+
+from urlsift.service.api.auth import require_known_token
+from urlsift.service.api.context import Context, context_of
+from urlsift.service.api.scorer import Row
+from urlsift.service.logs.proxies import TrustedProxies
+from urlsift.service.storage.redis.stream import StreamFullError
+
+ALLOW, BLOCK = 204, 403
+
+router = APIRouter(tags=["scoring"], dependencies=[Depends(require_known_token)])
+
+
+@router.get(
+    "/check",
+    status_code=ALLOW,
+    response_description="Let the request through. `X-Urlsift-Score` has its score.",
+)
+async def check(
+    request: Request,
+    x_original_uri: Annotated[str, Header(description="The path and query that were asked for.")],
+) -> Response:
+    """Answer 403 for an attack if blocking is on, and otherwise 204. Never waits for Redis."""
+    context = context_of(request)
+    row = _original_request(request, x_original_uri, context)
+    [result] = (await context.scorer.score_rows([row], record=False)).results
+    is_blocked = result["malicious"] and context.settings.check_block
+    headers = {"X-Urlsift-Score": repr(result["score"])}
+    if result["kind"]:
+        headers["X-Urlsift-Kind"] = result["kind"]
+    response = Response(status_code=BLOCK if is_blocked else ALLOW, headers=headers)
+    if context.settings.check_record:
+        row = {**row, "status": BLOCK if is_blocked else None}
+        response.background = BackgroundTask(_record, context, row)
+    return response
+
+
+def _original_request(request: Request, target: str, context: Context) -> Row:
+    headers = request.headers
+    proxies = TrustedProxies(context.settings.trusted_proxies)
+    forwarded_for = ",".join(headers.getlist("x-forwarded-for"))
+    return {
+        "url": _as_sent(target),
+        "method": headers.get("x-original-method"),
+        "host": headers.get("x-forwarded-host"),
+        "client": proxies.client(request.client.host, forwarded_for) if request.client else None,
+        "user_agent": _as_sent(headers.get("user-agent", "")) or None,
+        "referer": _as_sent(headers.get("referer", "")) or None,
+    }
+
+
+def _as_sent(header: str) -> bytes:
+    return header.encode("latin-1")
+
+
+async def _record(context: Context, row: Row) -> None:
+    try:
+        await context.scorer.score_rows([row], record=True)
+    except (RedisError, StreamFullError):
+        # The visitor has been answered, so there is nobody to try again.
+        context.instruments.count_unrecorded_checks(1)

@@ -1,0 +1,80 @@
+"""`/scores`: how much traffic each day had, how it scored, and what its review found."""
+
+import asyncio
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query
+from pydantic import BaseModel, Field
+
+from urlsift.service.api.auth import require_analyst
+from urlsift.service.api.context import AppContext
+from urlsift.service.api.routes.days import Day, Lag, today, wait_for_worker
+from urlsift.service.storage.redis.reviews import Reviews
+
+MAX_DAYS = 1000
+
+router = APIRouter(prefix="/scores", tags=["review"], dependencies=[Depends(require_analyst)])
+
+
+class Reviewed(BaseModel):
+    findings: int = Field(description="The suspicious findings in the day's queue.")
+    attack: int
+    benign: int
+    precision: float | None = Field(description="The share of attacks among the verdicts.")
+
+
+class DayFigures(BaseModel):
+    day: date
+    requests: int
+    malicious: int
+    histogram: list[int] = Field(description="Requests by score, from 0 to 1 in equal steps.")
+    kinds: dict[str, int] = Field(description="Malicious requests by attack family.")
+    review: Reviewed
+
+
+class Daily(DayFigures):
+    proxies: list[str] = Field(description="Client addresses that look like a proxy's.")
+    lag: Lag
+
+
+class DayRange(BaseModel):
+    today: date
+    timezone: str
+    days: list[date] = Field(description="Every day that holds data, oldest first.")
+    items: list[DayFigures]
+    lag: Lag
+
+
+@router.get("/daily")
+async def daily(context: AppContext, day: Day | None = None) -> Daily:
+    """One day's figures, today's by default."""
+    day = day or today(context)
+    lag = await wait_for_worker(context)
+    figures = await asyncio.to_thread(_figures, context.reviews, day)
+    review = await asyncio.to_thread(context.reviews.of_day, day)
+    return Daily(**dict(figures), proxies=review.proxies, lag=lag)
+
+
+@router.get("/days")
+async def day_range(
+    context: AppContext,
+    start: Day | None = None,
+    end: Day | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_DAYS)] = 30,
+) -> DayRange:
+    """The figures of the newest `limit` days that hold data in this range, oldest first."""
+    lag = await wait_for_worker(context)
+    days = await asyncio.to_thread(context.reviews.days.days)
+    chosen = [day for day in days if (start or day) <= day <= (end or day)][-limit:]
+    items = await asyncio.to_thread(lambda: [_figures(context.reviews, day) for day in chosen])
+    zone = context.settings.timezone.key
+    return DayRange(today=today(context), timezone=zone, days=days, items=items, lag=lag)
+
+
+def _figures(reviews: Reviews, day: date) -> DayFigures:
+    counts = reviews.days.counts(day)
+    attack, benign = reviews.verdicts.tally(day)
+    precision = attack / (attack + benign) if attack + benign else None
+    review = Reviewed(findings=counts.findings, attack=attack, benign=benign, precision=precision)
+    return DayFigures(day=day, review=review, **counts.model_dump(exclude={"findings"}))

@@ -1,0 +1,198 @@
+"""`urlsift serve`: Redis, the worker and the API, as children of one supervisor."""
+
+import asyncio
+import logging
+import os
+import shlex
+import socket
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import httpx
+from redis import RedisError
+
+from urlsift.featurizer.kernels.cache import cache_folder
+from urlsift.service.api.instruments import SHARED_FOLDER_VARIABLE
+from urlsift.service.cli.serving.supervisor import Supervisor
+from urlsift.service.cli.serving.warmup import is_warm
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.processes import GuardedProcess
+from urlsift.service.core.settings import PREFIX, Settings
+from urlsift.service.storage.redis.connection import (
+    connect,
+    connect_async,
+    durability_risks,
+    prepare_store,
+)
+from urlsift.service.storage.redis.embedded import EmbeddedRedis
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.tokens import Tokens
+
+logger = logging.getLogger(__name__)
+
+BACKLOG = 2048  # connections that wait while an API process starts
+MEMORY_FOLDER = "/dev/shm"
+EXAMPLE_BODY = shlex.quote('{"url": "/download?file=../../etc/passwd", "record": false}')
+# The demo must not reach the real Redis, archive, cluster or webhook.
+UNSET_IN_DEMO = ("redis_url", "archive_url", "dask_scheduler", "webhook_url")
+
+
+def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool) -> None:
+    """Run the whole service on one data folder, until a signal asks to stop."""
+    folder = DataFolder(settings.data_dir)
+    env = _child_environment()
+    if demo:
+        folder = folder.demo
+        settings = settings.model_copy(
+            update={"data_dir": folder.path} | dict.fromkeys(UNSET_IN_DEMO)
+        )
+        env |= {PREFIX + name.upper(): "" for name in UNSET_IN_DEMO}
+        env[PREFIX + "DATA_DIR"] = str(folder.path)
+
+    os.umask(0o077)  # what the children write is for this user alone, whatever the folder's mode
+    with ExitStack() as stack:
+        stack.enter_context(folder.claimed())
+        listener = stack.enter_context(listen(host, port))
+        if folder.admin_token(settings.token) is None:
+            folder.make_token()
+        folder.address_file.write_text(_address_of(listener) + "\n")
+        embedded = None if settings.redis_url else EmbeddedRedis(folder)
+        metrics = stack.enter_context(_metrics_folder())
+
+        supervisor = stack.enter_context(Supervisor())
+        stack.callback(listener.close)  # first, so that nobody queues for a service that is ending
+        if embedded:
+            supervisor.add("Redis", embedded.start, explain=embedded.last_words)
+            supervisor.wait_until(embedded.answers)
+        _check_store(settings)
+        _warm_up(supervisor, env)
+        supervisor.add("the worker", partial(_start_module, ["cli", "worker"], env))
+        _start_api(supervisor, listener, workers, env, metrics)
+        if demo:
+            supervisor.add("the demo", partial(_start_module, ["cli.demo.feed"], env))
+        _announce(settings, _address_of(listener), demo=demo)
+        supervisor.run()
+
+
+def serve_api(settings: Settings, *, host: str, port: int, workers: int) -> None:
+    """Run API processes alone, for a Redis and a worker that run elsewhere."""
+    if not (settings.redis_url and DataFolder(settings.data_dir).admin_token(settings.token)):
+        raise UserError("--api-only needs URLSIFT_REDIS_URL and URLSIFT_TOKEN")
+    with _metrics_folder() as metrics, Supervisor() as supervisor, listen(host, port) as listener:
+        _check_store(settings)
+        env = _child_environment()
+        _warm_up(supervisor, env)
+        _start_api(supervisor, listener, workers, env, metrics)
+        _announce(settings, _address_of(listener), demo=False)
+        supervisor.run()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Open the socket that the API processes share. It outlives them, so restarts drop nobody."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family, backlog=BACKLOG)
+    except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise UserError(
+            f"cannot listen on {host} port {port}: {reason}; see --host and --port"
+        ) from None
+
+
+def _check_store(settings: Settings) -> None:
+    """Fail here, once, on a wrong address, password or format, rather than in every child."""
+    with connect(settings) as client:
+        prepare_store(client, Keys(settings.key_prefix))
+        if risks := durability_risks(client):
+            logger.warning("Redis can lose recorded data. Set: %s", ", ".join(risks))
+
+
+def _child_environment() -> dict[str, str]:
+    # Under a read-only home each process would pick a temporary cache of its own.
+    return {**os.environ, PREFIX + "CACHE_DIR": str(cache_folder())}
+
+
+def _warm_up(supervisor: Supervisor, env: Mapping[str, str]) -> None:
+    if not is_warm():
+        logger.info(
+            "Compiling and training the starter model. It takes a minute or two, and happens once"
+        )
+        supervisor.run_once("the warm-up", partial(_start_module, ["cli.serving.warmup"], env))
+
+
+def _start_module(
+    arguments: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
+) -> GuardedProcess:
+    module, *rest = arguments
+    # -P keeps the working folder off the path, where a stray file could shadow a library.
+    command = [sys.executable, "-P", "-m", f"urlsift.service.{module}", *rest]
+    return GuardedProcess(command, env=env, pass_fds=pass_fds)
+
+
+def _start_api(
+    supervisor: Supervisor,
+    listener: socket.socket,
+    workers: int,
+    env: Mapping[str, str],
+    metrics: str,
+) -> None:
+    env = {**env, SHARED_FOLDER_VARIABLE: metrics}
+    start = partial(_start_module, ["api.server", str(listener.fileno())], env, [listener.fileno()])
+    supervisor.add("the API", start, count=workers)
+    with httpx.Client(base_url=_address_of(listener), timeout=1, trust_env=False) as client:
+        supervisor.wait_until(lambda: _answers(client))
+
+
+def _answers(client: httpx.Client) -> bool:
+    try:
+        return client.get("/healthz").is_success
+    except httpx.TransportError:
+        return False
+
+
+def _metrics_folder() -> tempfile.TemporaryDirectory[str]:
+    # The files are mapped into memory, so on a full disk a write to one would kill the process.
+    in_memory = MEMORY_FOLDER if os.access(MEMORY_FOLDER, os.W_OK) else None
+    return tempfile.TemporaryDirectory(prefix="urlsift-metrics-", dir=in_memory)
+
+
+def _address_of(listener: socket.socket) -> str:
+    """Return the URL by which this machine reaches the listener."""
+    host, port, *_ = listener.getsockname()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _announce(settings: Settings, address: str, *, demo: bool) -> None:
+    """Say how to get in, without a token: this output often ends up in a log."""
+    logger.info("Serving on %s", address)
+    if settings.log_format == "json":
+        return
+    folder = DataFolder(settings.data_dir)
+    token = "$URLSIFT_TOKEN" if settings.token else f"$(cat {shlex.quote(str(folder.token_file))})"
+    lines = [
+        f"Open {address}/{asyncio.run(_login_fragment(settings))}",
+        "(the link works once, within an hour; `urlsift login` prints another)",
+        "",
+        f'curl {address}/score -H "Authorization: Bearer {token}" --data {EXAMPLE_BODY}',
+    ]
+    if demo:
+        lines += [
+            "",
+            f"For other commands: export {PREFIX}DATA_DIR={shlex.quote(str(folder.path))}",
+        ]
+    print("", *lines, "", sep="\n", flush=True)
+
+
+async def _login_fragment(settings: Settings) -> str:
+    secret = DataFolder(settings.data_dir).admin_token(settings.token)
+    async with connect_async(settings) as client:
+        tokens = Tokens(client, Keys(settings.key_prefix), secret)
+        try:
+            return f"#token={await tokens.new_login_code(tokens.known[0])}"
+        except RedisError:  # a full Redis must not stop the start of the worker that drains it
+            return ""

@@ -1,0 +1,11 @@
+"""Times as every output writes them."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def iso_times(times: pa.Array) -> pa.Array:
+    """Return times, or milliseconds since 1970, as ISO 8601 texts in UTC."""
+    # Several times faster than strftime. The cast gives "2030-01-31 12:00:00.000".
+    texts = pc.binary_replace_slice(times.cast(pa.timestamp("ms")).cast(pa.string()), 10, 11, "T")
+    return pc.replace_substring(pc.binary_join_element_wise(texts, "Z", ""), ".000Z", "Z")

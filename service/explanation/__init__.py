@@ -1,5 +1,0 @@
-"""A finding in plain words, with its payload marked: once, for the page, reports and alerts."""
-
-from urlsift.service.explanation.wording import KINDS, Explanation, explain, explain_request
-
-__all__ = ["KINDS", "Explanation", "explain", "explain_request"]

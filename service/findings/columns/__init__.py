@@ -1,0 +1,1 @@
+"""Grouping, hashing and packing columns of sightings."""

@@ -1,0 +1,192 @@
+"""A day's queue: folds any amount of scored traffic into a bounded set of sightings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from urlsift.featurizer.kernels.texts import Floats
+from urlsift.service.findings.columns.hashing import Ids, Mask, combine
+from urlsift.service.findings.columns.packing import pack, unpack
+from urlsift.service.findings.outcomes import judge
+from urlsift.service.findings.queue.rescoring import rescored
+from urlsift.service.findings.queue.trimming import best_ids, shorten, trim_leaders, trim_suspects
+from urlsift.service.findings.sightings import Pool, Role, Sightings, roles, url_ids
+from urlsift.service.findings.site.baseline import Baseline
+from urlsift.service.findings.site.crowds import Crowds
+from urlsift.service.findings.site.paths import decoded_paths
+from urlsift.service.findings.verdicts import fingerprint_texts
+
+SIGHTINGS_PER_SLOT = 20
+_MIN_CAPACITY = 2000  # so that a small queue still counts a few hundred clients exactly
+# Work is done on this much traffic at a time, which makes a tiny batch cost next to nothing.
+_BUFFER_ROWS, _BUFFER_BYTES, _BUFFER_BATCHES = 100_000, 32 * 2**20, 1000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a queue holds at one moment."""
+
+    suspects: Sightings  # everything suspicious, in as much detail as fits
+    leaders: Sightings  # the top distinct URLs: by score, by novelty, and the harmless by score
+    dropped: int = 0  # suspicious requests for which there was no room
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(Sightings.empty(), Sightings.empty())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls.from_tables(unpack(data, "the day's queue"))
+
+    @classmethod
+    def from_tables(cls, tables: dict[str, pa.RecordBatch]) -> Self:
+        dropped = tables["totals"]["dropped"][0].as_py()
+        return cls(Sightings(tables["suspects"]), Sightings(tables["leaders"]), dropped)
+
+    def to_tables(self) -> dict[str, pa.RecordBatch]:
+        totals = pa.record_batch({"dropped": [self.dropped]})
+        return {"suspects": self.suspects.table, "leaders": self.leaders.table, "totals": totals}
+
+    def fingerprints(self) -> list[str]:
+        """Return every fingerprint that a verdict or an earlier day could matter for."""
+        held = [self.suspects.fingerprints(), self.leaders.fingerprints()]
+        return fingerprint_texts(np.sort(pc.unique(np.concatenate(held))))
+
+    def urls(self) -> list[bytes]:
+        urls = pa.concat_arrays([self.suspects.table["url"], self.leaders.table["url"]])
+        return list(urls.unique().to_pylist())
+
+
+class DayQueue:
+    """Holds enough to list the top `size` findings of the traffic folded into it.
+
+    The worker keeps one for each day. `scan` gives one a whole log, and more `capacity` for
+    suspicious sightings; campaigns are still told day by day. The caller teaches `baseline`.
+    """
+
+    def __init__(
+        self, size: int, zone: ZoneInfo | str, baseline: Baseline, *, capacity: int = 0
+    ) -> None:
+        self._size, self._zone, self._baseline = size, zone, baseline
+        self._leader_capacity = max(SIGHTINGS_PER_SLOT * size, _MIN_CAPACITY)
+        self._capacity = max(capacity, self._leader_capacity)
+        self._suspects, self._leaders, self._dropped = Sightings.empty(), Sightings.empty(), 0
+        self._crowds = Crowds()
+        self._buffer: list[pa.RecordBatch] = []
+        self._buffer_rows = self._buffer_bytes = 0
+        self._unsettled: list[Sightings] = []
+
+    def fold(self, scored: pa.RecordBatch) -> None:
+        """Add a batch in `SCORED_SCHEMA`, with fingerprints."""
+        self._buffer.append(scored)
+        self._buffer_rows += len(scored)
+        self._buffer_bytes += scored.nbytes
+        if (
+            self._buffer_rows >= _BUFFER_ROWS
+            or self._buffer_bytes >= _BUFFER_BYTES
+            or len(self._buffer) >= _BUFFER_BATCHES
+        ):
+            self._digest()
+
+    def rescore(self, score: Callable[[pa.RecordBatch], pa.RecordBatch]) -> None:
+        """Give the requests that the queue holds a new model's scores."""
+        self._digest()
+        self._settle_suspects()
+        suspects, _ = rescored(self._suspects, score, self._zone)
+        leaders, old_roles = rescored(self._leaders, score, self._zone)
+        accused = (leaders["role"] > old_roles) & ~np.isin(leaders["url_id"], suspects["url_id"])
+        cleared = suspects["role"] == Role.ORDINARY
+        unlisted = cleared & ~np.isin(suspects["url_id"], leaders["url_id"])
+        self._suspects = Sightings.concat([suspects.where(~cleared), leaders.where(accused)])
+        self._leaders = Sightings.concat([leaders, suspects.where(unlisted)])
+        self._add_leaders(Sightings.empty())
+
+    def snapshot(self) -> Snapshot:
+        self._digest()
+        self._settle_suspects()
+        return Snapshot(self._suspects, self._judged(self._leaders), self._dropped)
+
+    def to_bytes(self) -> bytes:
+        return pack(self.snapshot().to_tables() | {"crowds": self._crowds.to_batch()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes, size: int, zone: ZoneInfo | str, baseline: Baseline) -> Self:
+        tables = unpack(data, "the day's queue")
+        held, queue = Snapshot.from_tables(tables), cls(size, zone, baseline)
+        queue._suspects, queue._leaders, queue._dropped = held.suspects, held.leaders, held.dropped
+        queue._crowds = Crowds.from_batch(tables["crowds"])
+        return queue
+
+    def _digest(self) -> None:
+        if not self._buffer:
+            return
+        scored = pa.concat_batches(self._buffer)
+        self._buffer, self._buffer_rows, self._buffer_bytes = [], 0, 0
+        self._crowds.count(scored)
+        role, _ = roles(scored, decoded_paths(scored["url"]))
+
+        held = self._leaders
+        leading = self._leading(
+            url=np.concatenate([url_ids(scored), held["url_id"]]),
+            role=np.concatenate([role, held["role"]]),
+            score=np.concatenate([scored["score"], held["score"]]),
+            novelty=np.concatenate([scored["novelty"], held["novelty"]]),
+        )
+        leads, still_leads = np.split(leading, [len(scored)])
+        wanted = leads | (role != Role.ORDINARY)
+        new = Sightings.of(scored.filter(wanted), self._zone)
+        self._leaders = held.where(still_leads)
+        self._add_leaders(new.where(leads[wanted]))
+        self._add_suspects(new.where(new["role"] != Role.ORDINARY))
+
+    def _leading(self, url: Ids, role: NDArray[np.int8], score: Floats, novelty: Floats) -> Mask:
+        """Return the rows whose URL is among the top ones."""
+        if len(url) <= self._size:
+            return np.ones(len(url), np.bool_)
+        harmless = role != Role.SUSPICIOUS
+        best = [
+            best_ids(url, score, self._size),
+            best_ids(url, novelty, self._size),
+            # Twice as many, so that the list stays full when verdicts take some out.
+            best_ids(url[harmless], score[harmless], 2 * self._size),
+        ]
+        return np.asarray(pc.is_in(url, pa.array(np.concatenate(best))))
+
+    def _add_leaders(self, new: Sightings) -> None:
+        leaders = Sightings.concat([self._leaders, new])
+        clients = np.where(leaders["pool"] == Pool.CLIENTS, 0, leaders["client_id"])
+        keys = combine(leaders["url_id"], leaders["role"], clients)
+        leaders = trim_leaders(leaders.replace(key=keys).merged(), self._leader_capacity)
+        self._leaders = shorten(leaders, self._leader_capacity)
+
+    def _add_suspects(self, new: Sightings) -> None:
+        if len(new):
+            self._unsettled.append(new)
+        waiting_rows = sum(len(part) for part in self._unsettled)
+        waiting_bytes = sum(part.table.nbytes for part in self._unsettled)
+        if waiting_rows >= self._capacity or waiting_bytes >= _BUFFER_BYTES:
+            self._settle_suspects()
+
+    def _settle_suspects(self) -> None:
+        if not (len(self._suspects) or self._unsettled):
+            return
+        suspects = Sightings.concat([self._suspects, *self._unsettled]).merged()
+        self._unsettled = []
+        missing = (suspects["role"] == Role.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
+        suspects = suspects.where(~(missing & self._baseline.serves(suspects["path_key"])))
+        suspects, dropped = trim_suspects(self._judged(suspects), self._capacity)
+        self._suspects = shorten(suspects, self._capacity)
+        self._dropped += dropped
+
+    def _judged(self, sightings: Sightings) -> Sightings:
+        unknown = np.asarray(sightings.table["client"].is_null())
+        return sightings.replace(
+            outcome=judge(sightings, self._baseline),
+            shared=unknown | self._crowds.are_proxies(sightings["client_id"]),
+        )

@@ -1,0 +1,97 @@
+"""Which findings to list, in what order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from urlsift.service.core.errors import UserError
+from urlsift.service.findings.columns.hashing import Mask
+from urlsift.service.findings.outcomes import OUTCOMES
+from urlsift.service.findings.queue.grouping import TYPES
+from urlsift.service.findings.sightings import Sightings
+
+Network: TypeAlias = IPv4Network | IPv6Network
+
+ORDERS = ("priority", "score", "novelty")
+VERDICT_FILTERS = ("none", "attack", "benign", "any")
+
+
+@dataclass(frozen=True)
+class Query:
+    """A filter left at None lets everything pass, and one with several values any of them."""
+
+    by: str = "priority"
+    group: bool = True
+    limit: int = 1000
+    offset: int = 0
+    kind: str | Sequence[str] | None = None
+    outcome: str | Sequence[str] | None = None
+    type: str | Sequence[str] | None = None
+    host: str | None = None
+    client: str | None = None  # an address or a subnet
+    text: str | None = None
+    new: bool | None = None
+    suspicious: bool | None = None
+    rule_flagged: bool | None = None
+    verdict: str | None = None  # by default, all but what an earlier day's verdict covers
+
+    def __post_init__(self) -> None:
+        choices = {"by": ORDERS, "outcome": OUTCOMES, "type": TYPES, "verdict": VERDICT_FILTERS}
+        for name, allowed in choices.items():
+            for value in listed(getattr(self, name)):
+                if value not in allowed:
+                    raise UserError(f"{name}: {value!r} is not one of {', '.join(allowed)}")
+        for name in ("limit", "offset"):
+            if getattr(self, name) < 0:
+                raise UserError(f"{name}: must not be negative")
+        if self.client:
+            is_client(pa.array([], pa.string()), self.client)
+
+    def matches(self, sightings: Sightings) -> list[Mask]:
+        """Return, for each filter on requests, the sightings that pass it."""
+        table, tests = sightings.table, []
+        if self.kind:
+            tests.append(pc.is_in(table["kind"], pa.array(listed(self.kind))))
+        if self.host:
+            tests.append(pc.equal(pc.utf8_lower(table["host"]), self.host.lower()))
+        if self.client:
+            tests.append(is_client(table["client"], self.client))
+        if self.text:
+            texts = [table["url"], pc.struct_field(table["evidence"], "text")]
+            found = [pc.match_substring(text, self.text, ignore_case=True) for text in texts]
+            tests.append(pc.or_kleene(*found))
+        return [np.asarray(test.fill_null(False)) for test in tests]
+
+
+def listed(values: str | Sequence[str] | None) -> list[str]:
+    return [values] if isinstance(values, str) else list(values or ())
+
+
+def is_client(clients: pa.Array, wanted: str) -> pa.BooleanArray:
+    """Tell which clients are `wanted`: a subnet, an address in any spelling, or a host name."""
+    try:
+        network = ip_network(wanted.strip(), strict=False)
+    except ValueError:
+        if "/" in wanted:
+            raise UserError(f"client: {wanted!r} is not a subnet, such as 192.0.2.0/24") from None
+        return pc.equal(clients, wanted).fill_null(False)
+    return in_networks(clients, [network])
+
+
+def in_networks(clients: pa.Array, networks: Sequence[Network]) -> pa.BooleanArray:
+    inside = [one for one in clients.drop_null().unique().to_pylist() if _is_in(one, networks)]
+    return pc.is_in(clients, pa.array(inside, pa.string()))
+
+
+def _is_in(client: str, networks: Sequence[Network]) -> bool:
+    try:
+        address = ip_address(client)
+    except ValueError:
+        return False
+    unmapped = getattr(address, "ipv4_mapped", None) or address
+    return any(address in network or unmapped in network for network in networks)

@@ -1,0 +1,1 @@
+"""What a site usually does, and what that says about one request."""

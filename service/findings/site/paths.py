@@ -1,0 +1,91 @@
+"""What a path's name says about it, whatever the model has learned."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from urlsift.featurizer.kernels.alphabet import LOWER, SLASH
+from urlsift.featurizer.kernels.jit import kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
+from urlsift.featurizer.parsing.escapes import unescape
+from urlsift.featurizer.parsing.fields import path_span
+from urlsift.service.findings.columns.hashing import Ids, Mask, text_ids
+
+_SCRIPT = r"(?:php\d?|phtml|asp|aspx|ashx|asmx|jsp|jspx|cfm|cgi|pl|py|rb|sh)"
+_ARCHIVE = r"(?:zip|tar|tgz|gz|bz2|xz|rar|7z)"
+
+# Folders and files that no site means to publish. Names that sites do publish, such as any .zip
+# or a certificate's .pem, are left to the model.
+_SENSITIVE_FOLDERS = r"/\.(?:git|svn|hg|bzr|ssh|aws|azure|kube|docker|gnupg|idea|terraform)/"
+_SENSITIVE_FILES = (
+    # Credentials and keys
+    r"/\.env(?:[._-][\w.-]*)?",
+    r"/\.(?:htpasswd|htaccess|netrc|pgpass|npmrc|pypirc|my\.cnf|git-credentials|s3cfg|ftpconfig)",
+    r"/id_(?:rsa|dsa|ecdsa|ed25519)",
+    r"/(?:private|privkey|server|ssl|tls)[\w.-]*\.key",
+    r"/(?:priv|private|privkey|key)\.pem",
+    r"\.(?:pfx|p12|jks|ppk|kdbx|tfstate|tfvars)",
+    r"/(?:secrets?|credentials|sftp|sftp-config)\.(?:json|ya?ml)",
+    # Configuration
+    r"/(?:web\.config|appsettings[\w.]*\.json|php\.ini|local\.xml|config\.inc)",
+    r"/(?:database|parameters|docker-compose|application)\.(?:ya?ml|properties)",
+    r"/web-inf/web\.xml",
+    # Logs, histories and folder listings
+    r"\.log(?:\.\d+)?(?:\.gz)?",
+    r"/(?:access|error)_log",
+    r"/\.\w+_history",
+    r"/\.ds_store",
+    # Dumps, backups, and copies of scripts that a server sends as text
+    rf"\.(?:sql|sqlite3?|mdb)(?:\.{_ARCHIVE})?",
+    rf"/(?:backups?|dump|db|database|www|wwwroot|htdocs|public_html)[\d._-]*(?:\.{_ARCHIVE})+",
+    r"\.(?:bak|swp|swo)",
+    rf"\.{_SCRIPT}(?:~|[._-](?:bak|backup|old|orig|save|txt))",
+    # The operating system and diagnostic pages
+    r"/etc/(?:passwd|shadow)",
+    r"/proc/self/environ",
+    r"/(?:win|boot)\.ini",
+    r"/actuator/(?:env|heapdump|configprops)",
+    r"/(?:phpinfo\.php|server-status|elmah\.axd|trace\.axd)",
+)
+_SENSITIVE = rf"{_SENSITIVE_FOLDERS}|(?:{'|'.join(_SENSITIVE_FILES)})$"
+_SCRIPT_OR_BACKUP = rf"\.(?:{_SCRIPT}|{_ARCHIVE}|old|orig|save|conf|config|ini|ya?ml)$"
+
+
+def decoded_paths(urls: pa.Array) -> pa.BinaryArray:
+    """Return each URL's path as a server would look it up, in lower case."""
+    return from_buffers(*_decode_paths(*as_buffers(urls)))
+
+
+def is_sensitive(paths: pa.Array) -> Mask:
+    return np.asarray(pc.match_substring_regex(paths, _SENSITIVE))
+
+
+def is_script_or_backup(paths: pa.Array) -> Mask:
+    return np.asarray(pc.match_substring_regex(paths, _SCRIPT_OR_BACKUP))
+
+
+def sensitive_ids(paths: pa.Array) -> tuple[Ids, Ids]:
+    """Return, for sensitive paths, an id of the file and one of its type, such as `.log`.
+
+    A sensitive folder counts as one file: copying a repository asks for thousands under `/.git/`.
+    """
+    parts = pc.extract_regex(paths, rf"(?s)^(?P<file>.*?(?P<type>{_SENSITIVE}))")
+    return text_ids(parts.field(0), fold_digits=True), text_ids(parts.field(1), fold_digits=True)
+
+
+@kernel
+def _decode_paths(offsets: Integers, data: Bytes) -> tuple[Integers, Bytes]:
+    bounds = np.zeros(len(offsets), np.int64)
+    paths = np.empty(offsets[-1] - offsets[0] + len(offsets), np.uint8)
+    for row in range(len(offsets) - 1):
+        start, end = path_span(data, offsets[row], offsets[row + 1])
+        size = bounds[row]
+        if start == end or data[start] != SLASH:
+            paths[size] = SLASH
+            size += 1
+        for at in range(start, end):
+            paths[size + at - start] = data[at]
+        bounds[row + 1] = unescape(paths, size, size + end - start)
+        for at in range(size, bounds[row + 1]):
+            paths[at] = LOWER[paths[at]]
+    return bounds, paths[: bounds[-1]]

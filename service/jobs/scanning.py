@@ -1,0 +1,100 @@
+"""A whole log through one queue, with no server: the work behind `urlsift scan`."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date
+from pathlib import Path
+from typing import IO
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+
+from urlsift.featurizer.kernels.cache import cache_folder
+from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.service.findings.days import EPOCH, day_numbers
+from urlsift.service.findings.queue.day_queue import DayQueue
+from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.review.summary import Overview
+from urlsift.service.findings.site.baseline import Baseline
+from urlsift.service.findings.verdicts import Memory
+from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
+from urlsift.service.storage.redis.labels import label_id
+
+_MIN_QUEUE_SIZE = 1000
+_SUSPICIOUS_SIGHTINGS = 200_000  # a log may span years, so it gets ten times a day's room
+_SPOOL_MEMORY_BYTES = 256 * 2**20
+
+
+class Traffic:
+    """Requests that can be read twice. What came through a pipe is kept for the second time."""
+
+    def __init__(self, paths: Sequence[Path], options: ReadOptions, spool: IO[bytes]) -> None:
+        self._paths, self._options, self._spool = paths, options, spool
+
+    def read_and_keep(self, tally: Tally) -> Iterator[pa.RecordBatch]:
+        if total_bytes(self._paths) is not None:
+            yield from self.read(tally)
+            return
+        compressed = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        batches = self.read(tally)
+        with pa.ipc.new_stream(self._spool, REQUEST_SCHEMA, options=compressed) as stream:
+            for batch in batches:
+                stream.write_batch(batch)
+                yield batch
+
+    def read(self, tally: Tally) -> Iterator[pa.RecordBatch]:
+        if self._spool.tell():
+            return self._replay(tally)
+        return read_requests(self._paths, self._options, tally)
+
+    def _replay(self, tally: Tally) -> Iterator[pa.RecordBatch]:
+        self._spool.seek(0)
+        for batch in pa.ipc.open_stream(self._spool):
+            tally.requests += len(batch)
+            yield batch
+
+
+@contextmanager
+def open_traffic(paths: Sequence[Path], options: ReadOptions) -> Iterator[Traffic]:
+    # The spool is not masked yet. If it outgrows memory, its file has no name and dies with us.
+    with tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES) as spool:
+        yield Traffic(paths, options, spool)
+
+
+def fold_log(
+    scored: Iterable[pa.RecordBatch],
+    *,
+    top: int,
+    zone: ZoneInfo,
+    day: date | None,
+    alerts: pa.RecordBatch,
+) -> tuple[Review, Overview]:
+    """Return the findings of all the batches, or of one day of them."""
+    baseline, overview = Baseline(), Overview()
+    queue = DayQueue(max(top, _MIN_QUEUE_SIZE), zone, baseline, capacity=_SUSPICIOUS_SIGHTINGS)
+    for batch in scored:
+        baseline.learn(batch)
+        if day:
+            batch = batch.filter(day_numbers(batch["time"], zone) == (day - EPOCH).days)
+        overview.count(batch)
+        queue.fold(batch)
+    snapshot = queue.snapshot()
+    if not alerts:
+        return Review(snapshot), overview
+    reported = set(map(label_id, alerts["url"].to_pylist()))
+    flagged = [url for url in snapshot.urls() if label_id(url) in reported]
+    return Review(snapshot, Memory(alerts=flagged)), overview
+
+
+def local_fingerprint_key() -> bytes:
+    """Return this user's key, so that a finding has the same id in every scan."""
+    path = cache_folder() / "fingerprint-key"
+    if not path.exists():
+        with tempfile.NamedTemporaryFile(dir=path.parent) as new, suppress(FileExistsError):
+            new.write(secrets.token_bytes(32))
+            new.flush()
+            os.link(new.name, path)  # the first of two scans at once wins
+    return path.read_bytes()

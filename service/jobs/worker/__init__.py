@@ -1,0 +1,12 @@
+"""The worker: it turns the stream into queues, counts and the archive, and runs the slow jobs.
+
+process.py    the lease, and the threads that run while this worker holds it
+rounds.py     which step comes next, and what happens when one fails
+folding.py    the steps that change Redis, each one atomic
+hits.py       how often each verdict has matched
+upkeep.py     when the archive is compacted and pruned
+"""
+
+from urlsift.service.jobs.worker.process import run_worker
+
+__all__ = ["run_worker"]

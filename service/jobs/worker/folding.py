@@ -1,0 +1,211 @@
+"""The worker's steps. Each reads Redis, computes, and commits once, so any may be cut short."""
+
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from functools import lru_cache, partial
+from typing import TypeAlias
+
+import pyarrow as pa
+import redis
+
+from urlsift.service.core.settings import Settings
+from urlsift.service.findings.days import split_by_day
+from urlsift.service.findings.finding import Finding
+from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.scoring import score_requests
+from urlsift.service.findings.site.baseline import Baseline
+from urlsift.service.jobs.webhook import Webhook
+from urlsift.service.jobs.worker.hits import count_hits
+from urlsift.service.storage.archive import Archive
+from urlsift.service.storage.archive.parts import Part
+from urlsift.service.storage.redis.backlog import Backlog
+from urlsift.service.storage.redis.connection import prepare_store
+from urlsift.service.storage.redis.days import DAY_SECONDS, DayCounts
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.lease import Lease, Transaction
+from urlsift.service.storage.redis.models import ModelRegistry
+from urlsift.service.storage.redis.progress import note_error, note_folded
+from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.stream import Entry, claim_entries, drop_entries
+
+logger = logging.getLogger(__name__)
+
+FOLD_BYTES = 64 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
+DAYS_PER_COMMIT = 32  # under a second of work, after which live traffic has its turn
+ARCHIVE_THREADS = 16  # for the many small files of a back-fill, whose time goes on syncing
+RESCORE_SECONDS = DAY_SECONDS  # days whose traffic arrived this recently follow a new model
+SEVERAL_MODELS = ""
+
+Days: TypeAlias = dict[date, pa.RecordBatch]
+
+
+class Folder:
+    def __init__(self, settings: Settings, client: redis.Redis, lease: Lease) -> None:
+        self._settings = settings
+        self._client = client
+        self._keys = Keys(settings.key_prefix)
+        self._lease = lease
+        self._archive = Archive.open(settings)
+        self._backlog = Backlog(client, self._keys)
+        self._reviews = Reviews(client, self._keys)
+        self._days = self._reviews.days
+        self._verdicts = self._reviews.verdicts
+        self._webhook = Webhook(settings, client, self._keys)
+        self._detector = lru_cache(1)(ModelRegistry(client, self._keys).detector)
+
+    def fold(self) -> int:
+        """Take the stream's oldest entries, and return how many requests reached their queues.
+
+        The archive is written first, and the entries leave the stream in the commit that counts
+        them. If that commit never comes, the next attempt writes the same files again. Of entries
+        that span many days, as old logs do, all but the newest days go to the backlog.
+        """
+        transaction = self._begin()
+        entries = claim_entries(self._client, self._keys, transaction, max_bytes=FOLD_BYTES)
+        if not entries:
+            return 0
+        scored = _decode(entries)
+        days = self._by_day(scored)
+        self._archive_days(days, entries)
+        self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
+        drop_entries(self._keys, transaction, entries)
+        *older, newest = _in_pieces(days)
+        for piece in older:
+            self._backlog.push(transaction, pa.concat_batches(piece.values()))
+        return self._commit_days(transaction, newest, teacher=scored)
+
+    def fold_backlog(self) -> int:
+        """Move a piece of the backlog into its queues, and return how many requests that was."""
+        transaction = self._begin()
+        scored = self._backlog.pop(transaction)
+        if scored is None:
+            return 0
+        return self._commit_days(transaction, self._by_day(scored), teacher=scored)
+
+    def outdated_days(self, version: str) -> list[date]:
+        """Return the current days that hold scores of another model, oldest first."""
+        days = self._days.days(arrived_from=time.time() - RESCORE_SECONDS)
+        models = self._days.models(days)
+        return [day for day, model in zip(days, models, strict=True) if model != version]
+
+    def rescore(self, day: date, version: str) -> None:
+        """Score a day's candidates with this model. Counts and archive keep the scores answered."""
+        detector, key = self._detector(version), prepare_store(self._client, self._keys)
+        transaction = self._begin()
+        queue = self._load_queue(day, self._load_baseline())
+        queue.rescore(lambda requests: score_requests(detector, requests, key, model=version))
+        snapshot = self._save_day(transaction, day, queue, self._days.counts(day), version)
+        self._days.save_seen(transaction, dict.fromkeys(snapshot.fingerprints(), day))
+        transaction.commit()
+
+    def expire(self) -> None:
+        """Drop the queues and counts of days for which nothing has arrived in QUEUE_DAYS."""
+        transaction = self._begin()
+        oldest = time.time() - self._settings.queue_days * DAY_SECONDS
+        self._days.expire(transaction, arrived_until=oldest)
+        baseline = self._load_baseline()
+        baseline.forget(days=self._settings.training_days)
+        if baseline.changed:
+            self._days.save_baseline(transaction, baseline.to_bytes())
+        transaction.commit()
+
+    def report(self, error: str | None) -> None:
+        """Publish why folding fails, or that it no longer does."""
+        transaction = self._begin()
+        note_error(self._keys, transaction, error)
+        transaction.commit()
+
+    def _archive_days(self, days: Days, entries: list[Entry]) -> None:
+        archive_day = partial(self._archive_day, entries=entries)
+        if len(days) <= DAYS_PER_COMMIT:
+            for day, requests in days.items():
+                archive_day(day, requests)
+        else:
+            with ThreadPoolExecutor(ARCHIVE_THREADS) as threads:
+                list(threads.map(archive_day, days, days.values()))
+
+    def _archive_day(self, day: date, requests: pa.RecordBatch, entries: list[Entry]) -> None:
+        last = entries[-1].id
+        # The archive is ahead after a crash, and after Redis was restored from a backup.
+        ends = [part.last for part in self._archive.parts(day) if part.first <= last]
+        fresh = [entry for entry in entries if not ends or entry.id > ends[-1]]
+        if len(fresh) < len(entries):
+            requests = self._by_day(_decode(fresh)).get(day) if fresh else None
+        if requests is not None:
+            self._archive.write(Part(day, fresh[0].id, last), [pa.Table.from_batches([requests])])
+
+    def _commit_days(self, transaction: Transaction, days: Days, teacher: pa.RecordBatch) -> int:
+        """Fold these days, once the baseline has learned from `teacher`, and count the requests."""
+        baseline = self._load_baseline()
+        baseline.learn(teacher)
+        first_days: dict[str, date] = {}
+        for day, requests in days.items():
+            for fingerprint in self._fold_day(transaction, day, requests, baseline).fingerprints():
+                first_days.setdefault(fingerprint, day)
+        self._days.save_seen(transaction, first_days)
+        if baseline.changed:
+            self._days.save_baseline(transaction, baseline.to_bytes())
+        folded = sum(map(len, days.values()))
+        note_folded(self._keys, transaction, folded)
+        transaction.commit()
+        return folded
+
+    def _fold_day(
+        self, transaction: Transaction, day: date, requests: pa.RecordBatch, baseline: Baseline
+    ) -> Snapshot:
+        queue, counts = self._load_queue(day, baseline), self._days.counts(day)
+        queue.fold(requests)
+        counts.add(requests)
+        models = {*self._days.models([day]), *requests["model"].unique().to_pylist()} - {None}
+        model = str(models.pop()) if len(models) == 1 else SEVERAL_MODELS
+        self._days.note_arrival(transaction, day)
+        return self._save_day(transaction, day, queue, counts, model)
+
+    def _save_day(
+        self, transaction: Transaction, day: date, queue: DayQueue, counts: DayCounts, model: str
+    ) -> Snapshot:
+        stored = queue.to_bytes()
+        snapshot = Snapshot.from_bytes(stored)
+        review = self._reviews.of_snapshot(day, snapshot)
+        counts.findings = review.totals()["suspicious"]
+        self._days.save(transaction, day, stored, counts, model)
+        try:
+            self._webhook.offer(_open_findings(review))  # before the commit, so none is lost
+        except redis.OutOfMemoryError:  # folding is what frees the memory
+            logger.warning("Redis is full, so alerts for %s wait for its next traffic", day)
+        return snapshot
+
+    def _by_day(self, scored: pa.RecordBatch) -> Days:
+        return dict(split_by_day(scored, self._settings.timezone.key))
+
+    def _begin(self) -> Transaction:
+        return Transaction(self._client, self._keys, self._lease)
+
+    def _load_baseline(self) -> Baseline:
+        stored = self._days.baseline()
+        return Baseline.from_bytes(stored) if stored else Baseline()
+
+    def _load_queue(self, day: date, baseline: Baseline) -> DayQueue:
+        options = (self._settings.queue_size, self._settings.timezone.key, baseline)
+        stored = self._days.queue(day)
+        return DayQueue.from_bytes(stored, *options) if stored else DayQueue(*options)
+
+
+def _decode(entries: list[Entry]) -> pa.RecordBatch:
+    return pa.concat_batches([entry.decode() for entry in entries])
+
+
+def _in_pieces(days: Days) -> list[Days]:
+    """Cut the days, oldest first, into a commit's worth each. Only the oldest may have fewer."""
+    ordered = list(days.items())
+    ends = range(len(ordered), 0, -DAYS_PER_COMMIT)
+    return [dict(ordered[max(end - DAYS_PER_COMMIT, 0) : end]) for end in reversed(ends)]
+
+
+def _open_findings(review: Review) -> Iterator[Finding]:
+    yield from review.select(Query(verdict="none", suspicious=True)).items

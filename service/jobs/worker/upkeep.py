@@ -1,0 +1,45 @@
+"""When the archive is compacted and pruned: busy days every minute, and all days every hour."""
+
+import logging
+import threading
+from itertools import count
+
+import redis
+
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.settings import Settings
+from urlsift.service.storage.archive import Archive
+from urlsift.service.storage.archive.upkeep import tidy_day
+from urlsift.service.storage.redis.days import DAY_SECONDS, DayStore
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.progress import read_progress_blocking
+
+logger = logging.getLogger(__name__)
+
+ROUND_SECONDS = 60
+FULL_EVERY_ROUNDS = 60
+BUSY_SECONDS = 900  # since traffic last arrived for a day
+
+
+def run_upkeep(settings: Settings, client: redis.Redis, stop: threading.Event) -> None:
+    archive, keys = Archive.open(settings), Keys(settings.key_prefix)
+    for number in count():
+        progress = read_progress_blocking(client, keys)
+        if number % FULL_EVERY_ROUNDS == 0:
+            days = archive.days()
+        else:
+            days = DayStore(client, keys).days(arrived_from=progress.now - BUSY_SECONDS)
+        for day in days:
+            if stop.is_set():
+                return
+            try:
+                tidy_day(
+                    archive,
+                    day,
+                    complete_until=progress.now - progress.lag_seconds - 1,
+                    keep_from=progress.now - settings.archive_days * DAY_SECONDS,
+                )
+            except (OSError, UserError) as error:  # one day's trouble must not hold up the others
+                logger.error("Cannot compact the archive of %s: %s", day, error)
+        if stop.wait(ROUND_SECONDS):
+            return

@@ -1,1 +1,0 @@
-"""Requests and findings as text for terminals, spreadsheets and other programs."""

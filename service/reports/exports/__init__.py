@@ -1,0 +1,1 @@
+"""Requests and findings as files for spreadsheets and other programs."""

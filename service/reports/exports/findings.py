@@ -1,0 +1,49 @@
+"""Findings as JSON Lines for a SIEM, CSV for a spreadsheet, and addresses for a block list."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_address
+
+import pyarrow as pa
+
+from urlsift.models.detector.evidence import EVIDENCE_TYPE
+from urlsift.service.findings.finding import Finding
+from urlsift.service.reports.exports.requests import csv_header, encode_csv
+
+_LISTS = ("kinds", "client_samples", "samples")  # each is joined by spaces into one cell
+_CSV_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("id", "day", "type", "outcome", "kind", "url")),
+        *((name, pa.float64()) for name in ("score", "novelty")),
+        *((name, pa.int64()) for name in ("count", "clients", "status", "bytes")),
+        *((name, pa.string()) for name in ("method", "host", "first_seen", "last_seen")),
+        ("evidence", EVIDENCE_TYPE),
+        *((name, pa.string()) for name in ("unusual", *_LISTS, "model")),
+        *((name, pa.bool_()) for name in ("suspicious", "new", "known", "rule_flagged")),
+        ("verdict", pa.string()),
+        ("review", pa.struct([(name, pa.string()) for name in ("note", "by", "at")])),
+    ]
+)
+
+
+def findings_jsonl(findings: Iterable[Finding]) -> bytes:
+    # ASCII only, so that no character in it can act on a terminal.
+    return "".join(json.dumps(one, separators=(",", ":")) + "\n" for one in findings).encode()
+
+
+def findings_csv(findings: Iterable[Finding]) -> bytes:
+    rows = [
+        {name: " ".join(value) if isinstance(value, list) else value for name, value in one.items()}
+        for one in findings
+    ]
+    return csv_header(_CSV_SCHEMA) + encode_csv(pa.RecordBatch.from_pylist(rows, _CSV_SCHEMA))
+
+
+def client_addresses(clients: Iterable[str]) -> bytes:
+    """Return one IP address a line. The list may feed a firewall, so nothing else gets into it."""
+    addresses: dict[str, None] = {}
+    for client in clients:
+        with suppress(ValueError):
+            addresses[f"{ip_address(client.partition('%')[0])}\n"] = None
+    return "".join(addresses).encode()

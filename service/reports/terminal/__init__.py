@@ -1,0 +1,1 @@
+"""Scans, scores and models, laid out for a terminal."""

@@ -1,0 +1,101 @@
+"""A scan's summary and findings, laid out for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from urlsift.service.core.text import counted, printable
+from urlsift.service.findings.finding import Finding
+from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES
+from urlsift.service.findings.review.summary import ScanSummary
+
+_FINDING_ROW = "{:>3}  {:<5}  {:<21}  {:<18}  {:>7}  {:>7}  {}"
+_INDENT = " " * 5
+_MAX_URL_CHARACTERS = 300
+_CLIENTS_NAMED = 3
+
+
+def summary_lines(summary: ScanSummary) -> Iterator[Text]:
+    read = f"Read {counted(summary['lines'], 'line')}"
+    if summary["skipped"]:
+        read += f" ({summary['skipped']:,} skipped)"
+    if summary["first_seen"] and summary["last_seen"]:
+        read += f", from {summary['first_seen'][:10]} to {summary['last_seen'][:10]}"
+    yield Text(f"{read}.")
+
+    scanners = f"{counted(summary['campaigns'], 'campaign')}, {counted(summary['sweeps'], 'sweep')}"
+    refused = f"{summary['refused']:,} of them refused"
+    figures = [
+        ("Sensitive files served", summary["sensitive_files"], "", "bold red"),
+        ("Attacks with a notable outcome", summary["notable"], "", "bold yellow"),
+        ("Scanners", summary["campaigns"] + summary["sweeps"], scanners, ""),
+        ("Requests flagged", summary["flagged"], refused, ""),
+    ]
+    for label, number, detail, style in figures:
+        line = f"  {label:<31}{number:>9,}" + (f"  ({detail})" if detail and number else "")
+        yield Text(line, style if number else "")
+    if summary["proxies"]:
+        yield Text(
+            f"Warning: the clients look like a proxy's addresses ({_some(summary['proxies'])}), "
+            "so scanners cannot be told apart. Log the visitor's address, or log X-Forwarded-For "
+            "and pass --trusted-proxy.",
+            "yellow",
+        )
+
+
+def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
+    if not findings:
+        yield Text("No finding matches.")
+        return
+    headings = ("#", "SCORE", "OUTCOME", "KIND", "COUNT", "CLIENTS", "LAST SEEN")
+    yield Text(_FINDING_ROW.format(*headings), "bold")
+    for rank, finding in enumerate(findings, 1):
+        row = _FINDING_ROW.format(
+            rank,
+            f"{finding['score']:.3f}",
+            finding["outcome"],
+            _what(finding),
+            f"{finding['count']:,}",
+            f"{finding['clients']:,}" if finding["clients"] else "-",
+            (finding["last_seen"] or "-")[:10],
+        )
+        yield Text(row, _style(finding))
+        yield Text(_INDENT + _request(finding))
+        for detail in _details(finding):
+            yield Text(_INDENT + printable(detail), "dim")
+
+
+def _what(finding: Finding) -> str:
+    if finding["type"] == "campaign":
+        return f"{finding['kind']} campaign"
+    return "sweep" if finding["type"] == "sweep" else finding["kind"] or "not flagged"
+
+
+def _style(finding: Finding) -> str:
+    if not finding["suspicious"]:
+        return "dim"
+    return "bold red" if finding["outcome"] in NOTABLE_OUTCOMES else "bold"
+
+
+def _request(finding: Finding) -> str:
+    url = finding["url"]
+    if finding["host"] and url.startswith("/"):
+        url = finding["host"] + url
+    shown = printable(url[:_MAX_URL_CHARACTERS]) + "..." * (len(url) > _MAX_URL_CHARACTERS)
+    return shown if finding["status"] is None else f"{finding['status']} {shown}"
+
+
+def _details(finding: Finding) -> Iterator[str]:
+    evidence = finding["evidence"]
+    if evidence and not (evidence["part"] == "path" and evidence["text"] in finding["url"]):
+        place = evidence["name"] if evidence["part"] == "value" else None
+        yield f"{place or evidence['part']}: {evidence['text']}"
+    if finding["unusual"] and not finding["suspicious"]:
+        yield finding["unusual"]
+    if finding["suspicious"] and finding["client_samples"]:
+        yield f"from {_some(finding['client_samples'], finding['clients'])}"
+
+
+def _some(clients: Sequence[str], total: int = 0) -> str:
+    others = max(total, len(clients)) - _CLIENTS_NAMED
+    return printable(", ".join(clients[:_CLIENTS_NAMED])) + f" and {others:,} more" * (others > 0)

@@ -1,0 +1,29 @@
+"""Scored requests, laid out for a terminal."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from urlsift.service.core.text import printable
+from urlsift.service.reports.exports.rows import Column, join_lines
+
+SCORES_HEADER = b"SCORE  NOVELTY  KIND       URL\n"
+
+
+def encode_scores(scored: pa.RecordBatch) -> memoryview:
+    """Return one line a request, to follow `SCORES_HEADER`."""
+    urls = scored["url"]
+    odd = pc.match_substring_regex(urls, "[^ -~]")
+    shown = pa.array([printable(url) for url in urls.filter(odd).to_pylist()], pa.binary())
+    columns = [
+        Column(b"", _three_places(scored["score"])),
+        Column(b"  ", _three_places(scored["novelty"])),
+        Column(b"    ", pc.utf8_rpad(scored["kind"].fill_null("-"), len("traversal"))),
+        Column(b"  ", pc.replace_with_mask(urls, odd, shown)),
+    ]
+    return join_lines(columns)
+
+
+def _three_places(fractions: pa.Array) -> pa.Array:
+    texts = pa.array([f"{thousandths / 1000:.3f}" for thousandths in range(1001)], pa.binary())
+    return texts.take(np.rint(fractions.to_numpy() * 1000).astype(np.int64))

@@ -1,0 +1,1 @@
+"""Where things are kept: Redis, the archive, and backups of both."""

@@ -1,0 +1,78 @@
+"""The archive's file format: Parquet with zstd, in row groups small enough to read whole."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from urlsift.service.core.errors import UserError
+from urlsift.service.findings.scoring import SCORED_SCHEMA
+
+FORMAT_VERSION = 1
+FORMAT_KEY = "urlsift.format"
+GROUP_ROWS = 65_536
+GROUP_BYTES = 32 * 2**20  # uncompressed
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Picks rows by a few columns, so that the others are read only where something matches."""
+
+    columns: Sequence[str]
+    matches: Callable[[pa.Table], pa.ChunkedArray]
+
+
+def encode(tables: Iterable[pa.Table]) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        SCORED_SCHEMA.with_metadata({FORMAT_KEY: str(FORMAT_VERSION)}),
+        compression="zstd",
+        write_statistics=["time", "score"],
+        write_page_checksum=True,
+    ) as writer:
+        for table in coalesce(tables):
+            writer.write_table(table, row_group_size=GROUP_ROWS)
+    return sink.getvalue()
+
+
+def open_parquet(file: pa.NativeFile, name: str) -> pq.ParquetFile:
+    parquet = pq.ParquetFile(file, page_checksum_verification=True)
+    version = int((parquet.metadata.metadata or {}).get(FORMAT_KEY.encode(), FORMAT_VERSION))
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{name} has format {version}, and this urlsift reads up to {FORMAT_VERSION}; "
+            "upgrade urlsift"
+        )
+    return parquet
+
+
+def read_groups(
+    parquet: pq.ParquetFile, columns: Sequence[str] | None, where: Condition | None
+) -> Iterator[pa.Table]:
+    def read(group: int, names: Sequence[str] | None) -> pa.Table:
+        # On one thread, which leaves the other cores to scoring.
+        return parquet.read_row_group(group, names, use_threads=False).replace_schema_metadata()
+
+    for group in range(parquet.num_row_groups):
+        if where is None:
+            yield read(group, columns)
+        elif pc.any(mask := where.matches(read(group, where.columns))).as_py():
+            yield read(group, columns).filter(mask)
+
+
+def coalesce(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Join small tables, in order, into ones of about a row group."""
+    held: list[pa.Table] = []
+    rows = size = 0
+    for table in tables:
+        held.append(table)
+        rows += len(table)
+        size += table.get_total_buffer_size()
+        if rows >= GROUP_ROWS or size >= GROUP_BYTES:
+            yield pa.concat_tables(held).combine_chunks()
+            held, rows, size = [], 0, 0
+    if rows:
+        yield pa.concat_tables(held).combine_chunks()

@@ -1,0 +1,44 @@
+"""Old days of a back-fill: archived, but not yet in their queues.
+
+Building a queue costs the same for a day of ten requests as for one of a thousand, so years of
+logs take minutes. They wait in the list `stream:backlog`, where live traffic can pass them, and
+count as part of the stream's lag and of its bound.
+"""
+
+from typing import cast
+
+import pyarrow as pa
+import redis
+
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.lease import Transaction
+
+
+class Backlog:
+    """The piece that was pushed last leaves first."""
+
+    def __init__(self, client: redis.Redis, keys: Keys) -> None:
+        self._client = client
+        self._pieces = keys("stream", "backlog")
+        self._state = keys("stream", "state")
+
+    def push(self, transaction: Transaction, requests: pa.RecordBatch) -> None:
+        sink = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        with pa.ipc.new_stream(sink, requests.schema, options=options) as writer:
+            writer.write_batch(requests)
+        data = bytes(sink.getvalue())
+        transaction.add("RPUSH", self._pieces, data)
+        transaction.add("HINCRBY", self._state, "bytes", len(data))
+        transaction.add("HINCRBY", self._state, "backlog", len(requests))
+
+    def pop(self, transaction: Transaction) -> pa.RecordBatch | None:
+        """Return the next piece, which leaves the list when the transaction commits."""
+        data = cast("bytes | None", self._client.lindex(self._pieces, -1))
+        if data is None:
+            return None
+        requests = pa.ipc.open_stream(data).read_next_batch()
+        transaction.add("RPOP", self._pieces)
+        transaction.add("HINCRBY", self._state, "bytes", -len(data))
+        transaction.add("HINCRBY", self._state, "backlog", -len(requests))
+        return requests

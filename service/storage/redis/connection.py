@@ -1,0 +1,98 @@
+"""Clients for the configured Redis, or for the data folder's embedded one.
+
+Replies are bytes. A command is sent again once if its connection broke, so writes must be
+idempotent.
+"""
+
+import secrets
+from typing import Any, cast
+from urllib.parse import quote
+
+import redis
+import redis.asyncio
+import redis.asyncio.retry
+import redis.retry
+from redis.backoff import NoBackoff
+
+from urlsift.service.core.datafolder import DataFolder
+from urlsift.service.core.errors import UserError
+from urlsift.service.core.settings import Settings
+from urlsift.service.storage.redis.keys import Keys
+
+FORMAT_VERSION = 1  # of everything under the key prefix
+TIMEOUT_SECONDS = 10  # for a reply, so a blocking read must block for less
+CONNECT_TIMEOUT_SECONDS = 2
+MAX_CONNECTIONS = 32  # per client; further commands wait their turn
+DURABLE_CONFIGURATION = {
+    "appendonly": "yes",
+    "appendfsync": "always",  # with "everysec", killing the server loses acknowledged writes
+    "maxmemory-policy": "noeviction",
+}
+
+
+def connect(settings: Settings) -> redis.Redis:
+    """Return a blocking, thread-safe client, which connects on first use."""
+    retry = redis.retry.Retry(NoBackoff(), 1, (redis.ConnectionError,))
+    pool = redis.BlockingConnectionPool.from_url(_url(settings), retry=retry, **_options(settings))
+    return redis.Redis.from_pool(pool)
+
+
+def connect_async(settings: Settings) -> redis.asyncio.Redis:
+    """Return a client for the event loop, which connects on first use."""
+    retry = redis.asyncio.retry.Retry(NoBackoff(), 1, (redis.ConnectionError,))
+    pool = redis.asyncio.BlockingConnectionPool.from_url(
+        _url(settings), retry=retry, **_options(settings)
+    )
+    return redis.asyncio.Redis.from_pool(pool)
+
+
+def prepare_store(client: redis.Redis, keys: Keys) -> bytes:
+    """Stamp new data with its format version, refuse newer data, and return the fingerprint key.
+
+    Every process calls this before it touches anything else under the prefix.
+    """
+    fields = ["format", "fingerprint_key"]
+    # Read first: a full Redis refuses writes, and must still be able to drain.
+    found = client.hmget(keys("meta"), fields)
+    if None in found:
+        client.hsetnx(keys("meta"), "format", str(FORMAT_VERSION))
+        client.hsetnx(keys("meta"), "fingerprint_key", secrets.token_bytes(32))
+        found = client.hmget(keys("meta"), fields)
+    version, fingerprint_key = cast("list[bytes]", found)
+    if int(version) > FORMAT_VERSION:
+        raise UserError(
+            f"the data in Redis has format {int(version)}, and this urlsift reads up to "
+            f"{FORMAT_VERSION}; upgrade urlsift"
+        )
+    return fingerprint_key
+
+
+def durability_risks(client: redis.Redis) -> list[str]:
+    """Return the lines of configuration that the server lacks, as far as it will tell."""
+    try:
+        actual = client.config_get(*DURABLE_CONFIGURATION)
+    except redis.ResponseError:  # hosted servers hide their configuration
+        return []
+    return [
+        f"{name} {value}"
+        for name, value in DURABLE_CONFIGURATION.items()
+        if actual.get(name, value) != value
+    ]
+
+
+def _url(settings: Settings) -> str:
+    if settings.redis_url:
+        return settings.redis_url.get_secret_value()
+    return "unix://" + quote(str(DataFolder(settings.data_dir).redis_socket()))
+
+
+def _options(settings: Settings) -> dict[str, Any]:
+    password = settings.redis_url and settings.redis_password
+    return {
+        "password": password.get_secret_value() if password else None,
+        "protocol": 2,
+        "max_connections": MAX_CONNECTIONS,
+        "timeout": TIMEOUT_SECONDS,
+        "socket_timeout": TIMEOUT_SECONDS,
+        "socket_connect_timeout": CONNECT_TIMEOUT_SECONDS,
+    }
