@@ -20,7 +20,7 @@ from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.core.settings import Settings
 from urlsift.service.findings.scoring import score_requests
-from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis.connection import connect_async
 from urlsift.service.storage.redis.embedded import embedded_redis
 from urlsift.service.storage.redis.lease import Lease
@@ -55,7 +55,7 @@ class Bench:
     def __init__(self, api):
         self.api, self.context = api, api.app.state.context
         self.redis, self.keys = self.context.blocking_redis, self.context.keys
-        self.folder = Folder(self.context.settings, self.redis, Lease(self.redis, self.keys))
+        self.steps = Steps(self.context.settings, self.redis, Lease(self.redis, self.keys))
         self.shop = pa.concat_batches(list(past_batches(NOON, days=3)))
         self.random = np.random.default_rng(0)
         self.totals = Counter()
@@ -72,7 +72,7 @@ class Bench:
         self.record(varied(self.shop, self.random))
         self.totals["stream bytes"] += read_progress_blocking(self.redis, self.keys).lag_bytes
         wall, cpu = time.perf_counter(), time.process_time()
-        self.totals["requests"] += self.folder.fold()
+        self.totals["requests"] += self.steps.fold()
         self.totals["seconds"] += time.perf_counter() - wall
         self.totals["cpu seconds"] += time.process_time() - cpu
 
@@ -82,7 +82,7 @@ class Bench:
         for _ in range(READS):
             if after_a_change:
                 self.record(varied(self.shop, self.random).slice(0, 1))
-                self.folder.fold()
+                self.steps.fold()
             wall, cpu = time.perf_counter(), time.process_time()
             answer = self.api.get("/review/top-k", params={"day": NOON.date(), "k": 1000})
             times.append((time.perf_counter() - wall, time.process_time() - cpu))

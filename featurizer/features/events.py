@@ -6,15 +6,9 @@ value, length, make-up or symbol for this key on this path. Numbers in paths and
 
 import numpy as np
 
-from urlsift.featurizer.kernels.alphabet import (
-    HASH_SEED,
-    PLUS_OR_SPACE,
-    SPACE,
-    hash_outline,
-    hash_span,
-    mix,
-)
+from urlsift.featurizer.kernels.alphabet import PLUS_OR_SPACE, SPACE
 from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_outline, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.featurizer.parsing.decoding import copy_field

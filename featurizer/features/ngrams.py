@@ -12,8 +12,9 @@ from urlsift.featurizer.features.tokens import (
     token_space,
     tokenize,
 )
-from urlsift.featurizer.kernels.alphabet import HASH_SEED, PLUS_OR_SPACE, SPACE, mix
+from urlsift.featurizer.kernels.alphabet import PLUS_OR_SPACE, SPACE
 from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.kernels.hashing import HASH_SEED, mix
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.featurizer.parsing.decoding import PIECE_END, PIECE_START, decode, decoding_space

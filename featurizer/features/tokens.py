@@ -13,7 +13,6 @@ import numpy as np
 
 from urlsift.featurizer.kernels.alphabet import (
     DOT,
-    HASH_SEED,
     IS_DIGIT,
     IS_WORD,
     LOWER,
@@ -22,11 +21,10 @@ from urlsift.featurizer.kernels.alphabet import (
     ZERO,
     byte_set,
     constant,
-    mix,
-    roll,
     starts_with,
 )
 from urlsift.featurizer.kernels.hash_index import Hashes, build_index, find
+from urlsift.featurizer.kernels.hashing import HASH_SEED, mix, roll
 from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers
 

@@ -1,4 +1,4 @@
-"""Byte values, look-up tables and the hash that the kernels share."""
+"""Byte values and look-up tables that the kernels share."""
 
 import string
 
@@ -36,43 +36,6 @@ IS_LETTER = byte_set(string.ascii_letters)
 IS_WORD = byte_set(string.ascii_letters + string.digits + "_")
 HEX_VALUE = digit_values(b"0123456789abcdef", b"0123456789ABCDEF")
 LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
-
-HASH_SEED = np.uint64(0xCBF29CE484222325)
-_ROLL_MULTIPLIER = np.uint64(257)
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-
-
-@inline
-def mix(state: np.uint64, item: int | np.integer) -> np.uint64:
-    """Return the hash `state` extended by one `item`. Its high bits are the best mixed."""
-    return ((state ^ (state >> np.uint64(29))) + np.uint64(item)) * _HASH_MULTIPLIER
-
-
-@inline
-def roll(state: np.uint64, byte: int | np.integer) -> np.uint64:
-    """Return `state` extended by one byte, faster than `mix`. End a run of these with a `mix`."""
-    return state * _ROLL_MULTIPLIER + np.uint64(byte)
-
-
-@inline
-def hash_span(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint64:
-    """Return the hash `state` extended by the bytes of a span."""
-    for at in range(start, end):
-        state = roll(state, text[at])
-    return mix(state, 0)
-
-
-@inline
-def hash_outline(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint64:
-    """Like `hash_span`, but every run of digits counts as the same."""
-    in_number = False
-    for at in range(start, end):
-        if not IS_DIGIT[text[at]]:
-            state = roll(state, text[at])
-        elif not in_number:
-            state = roll(state, ZERO)
-        in_number = IS_DIGIT[text[at]]
-    return mix(state, 0)
 
 
 @inline

@@ -21,14 +21,14 @@ from urlsift.models.detector.evidence import REFERER_PLACE, USER_AGENT_PLACE
 from urlsift.models.detector.novelty.profile import SiteProfile
 from urlsift.models.detector.paper import PaperModel
 from urlsift.models.detector.requests import Requests, distinct
-from urlsift.models.detector.scores import Grounds, Scores
+from urlsift.models.detector.scores import Scores, ScoringTrace
 from urlsift.models.errors import ModelError
 from urlsift.models.examples import Example, load_examples
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 
 _MARGIN_SCALE = 2.0  # the margin that scores 0.75
 _RARITY_SCALE = 2.0  # the rarity that gives a novelty of 0.5: about one request in 400
-_JUDGEMENT = np.dtype([("margin", "f8"), ("rarity", "f8"), ("place", "i4"), ("kind", "i4")])
+_RESULT = np.dtype([("margin", "f8"), ("rarity", "f8"), ("place", "i4"), ("kind", "i4")])
 _BYTES_AT_ONCE = 4 << 20  # of URLs, which bounds the tables of fields and events
 _STARTER_SOURCES = (
     *("featurizer/kernels", "featurizer/parsing", "featurizer/features"),
@@ -48,7 +48,7 @@ class Detector:
     [False, True]
     """
 
-    attack_model: AttackModel = field(repr=False)
+    attack_model: TextModel = field(repr=False)
     profile: SiteProfile | None = field(default=None, repr=False)
     paper_model: PaperModel | None = field(default=None, repr=False)
     """With the `paper` preset this scores the URLs, and the attack model only explains."""
@@ -108,7 +108,7 @@ class Detector:
         """
         requests = Requests.of(urls, user_agents, referers)
         targets, places = distinct(requests.urls)
-        judged = np.empty(len(targets), _JUDGEMENT)
+        judged = np.empty(len(targets), _RESULT)
         step = 1 + len(targets) * _BYTES_AT_ONCE // (1 + targets.nbytes)
         for start in range(0, len(targets), step):
             some = slice(start, start + step)
@@ -122,7 +122,7 @@ class Detector:
         return Scores(
             0.5 + 0.5 * margins / (np.abs(margins) + _MARGIN_SCALE),
             rarities / (rarities + _RARITY_SCALE),
-            Grounds(requests, judged["place"], judged["kind"], in_training),
+            ScoringTrace(requests, judged["place"], judged["kind"], in_training),
             self.attack_model,
             self.profile,
         )

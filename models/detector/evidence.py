@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import FRAGMENT, KEY, NAME_END, NAME_START, PART_NAMES, VALUE
 from urlsift.models.detector.requests import Requests
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 
 EVIDENCE_TYPE = pa.struct([(name, pa.string()) for name in ("part", "name", "text")])
 USER_AGENT_PLACE, REFERER_PLACE = -2, -1  # a request's last two fields
@@ -26,7 +26,7 @@ def fields_at(requests: Requests, places: NDArray[np.int32]) -> FieldSet:
     return fields[np.where(places < 0, ends, firsts) + places]
 
 
-def evidence_of(model: AttackModel, fields: FieldSet) -> pa.StructArray:
+def evidence_of(model: TextModel, fields: FieldSet) -> pa.StructArray:
     """Return each field's part, name, and decoded text around its worst window."""
     parts = fields.parts
     names = parameter_names(fields).take(pa.array(np.arange(len(parts)), mask=_UNNAMED[parts]))

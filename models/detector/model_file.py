@@ -13,14 +13,14 @@ import numpy as np
 from urlsift.models.detector.novelty.profile import SiteProfile
 from urlsift.models.detector.paper import PaperModel
 from urlsift.models.errors import ModelError
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 
 # Raise it with any change to these arrays, or to the hashes that the featurizer computes.
 FORMAT_VERSION = 1
 
 _HEADER = "header"
-_PARTS: dict[str, type[AttackModel | SiteProfile | PaperModel]] = {
-    "attack_model": AttackModel,
+_PARTS: dict[str, type[TextModel | SiteProfile | PaperModel]] = {
+    "attack_model": TextModel,
     "profile": SiteProfile,
     "paper_model": PaperModel,
 }
@@ -38,7 +38,7 @@ _DAMAGE = (
 )
 
 
-def pack(card: Mapping[str, Any], **parts: AttackModel | SiteProfile | PaperModel | None) -> bytes:
+def pack(card: Mapping[str, Any], **parts: TextModel | SiteProfile | PaperModel | None) -> bytes:
     """Return the file that holds a detector's card and parts."""
     present = {name: part for name, part in parts.items() if part is not None}
     header = {"format": FORMAT_VERSION, "parts": list(present), "card": card}
@@ -63,7 +63,7 @@ def unpack(content: bytes, source: str) -> dict[str, Any]:
             parts = {
                 name: part(*(arrays[f"{name}.{array.name}"] for array in fields(part)))
                 for name, part in _PARTS.items()
-                if name in header["parts"] or part is AttackModel
+                if name in header["parts"] or part is TextModel
             }
             return {"card": header["card"], **parts}
     except _DAMAGE as error:

@@ -15,12 +15,12 @@ from urlsift.models.detector.evidence import EVIDENCE_TYPE, evidence_of, fields_
 from urlsift.models.detector.novelty.profile import SiteProfile
 from urlsift.models.detector.novelty.reasons import reasons
 from urlsift.models.detector.requests import Requests
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 
 THRESHOLD = 0.5  # of `score` for `malicious`, and of `novelty` for `unusual`
 
 
-class Grounds(NamedTuple):
+class ScoringTrace(NamedTuple):
     """What the scoring pass leaves for the explanations."""
 
     requests: Requests
@@ -38,8 +38,8 @@ class Scores:
     novelty: Floats
     """How unusual it is for this site, in [0, 1]. It is 0 without a site profile."""
 
-    _grounds: Grounds = field(repr=False)
-    _attack_model: AttackModel = field(repr=False)
+    _trace: ScoringTrace = field(repr=False)
+    _attack_model: TextModel = field(repr=False)
     _profile: SiteProfile | None = field(repr=False)
 
     def __len__(self) -> int:
@@ -53,13 +53,13 @@ class Scores:
     @cached_property
     def kind(self) -> pa.StringArray:
         """The family of the attack, such as `sqli`. Null on harmless rows."""
-        kinds = pa.array(self._grounds.kinds, mask=~self.malicious)
+        kinds = pa.array(self._trace.kinds, mask=~self.malicious)
         return self._attack_model.kind_names.take(kinds)
 
     @cached_property
     def masked(self) -> Requests:
         """The requests with their secrets masked, fit to store or show."""
-        return self._grounds.requests.masked()
+        return self._trace.requests.masked()
 
     @cached_property
     def evidence(self) -> pa.StructArray:
@@ -71,7 +71,7 @@ class Scores:
     @cached_property
     def payload(self) -> pa.BinaryArray:
         """The guilty field decoded and *not* masked: hash it, never store it. Null if harmless."""
-        guilty = self._guilty(self._grounds.requests)
+        guilty = self._guilty(self._trace.requests)
         return _spread(self._attack_model.decoded(guilty, MAX_URL_BYTES), self.malicious)
 
     @cached_property
@@ -82,12 +82,12 @@ class Scores:
             return pa.nulls(len(self), pa.string())
         fields, masked = (
             FieldSet.of_urls(requests.urls.filter(is_novel))
-            for requests in (self._grounds.requests, self.masked)
+            for requests in (self._trace.requests, self.masked)
         )
-        return _spread(reasons(self._profile, fields, masked, self._grounds.in_training), is_novel)
+        return _spread(reasons(self._profile, fields, masked, self._trace.in_training), is_novel)
 
     def _guilty(self, requests: Requests) -> FieldSet:
-        return fields_at(requests.filter(self.malicious), self._grounds.places[self.malicious])
+        return fields_at(requests.filter(self.malicious), self._trace.places[self.malicious])
 
 
 def _spread(values: pa.Array, chosen: NDArray[np.bool_]) -> pa.Array:

@@ -20,7 +20,7 @@ from urlsift.models.text.windows import KIND, Weights, worst_windows
 
 
 @dataclass(frozen=True, eq=False)
-class AttackModel:
+class TextModel:
     """Scores fields. A margin above 0 means an attack.
 
     The model keeps the lexicon that it was trained with, so a later one cannot change its scores.

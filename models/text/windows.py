@@ -19,8 +19,9 @@ from urlsift.featurizer.features.ngrams import (
     setting,
 )
 from urlsift.featurizer.features.tokens import Lexicon, token_space, tokenize
-from urlsift.featurizer.kernels.alphabet import HASH_SEED, IS_WORD, byte_set, hash_span
+from urlsift.featurizer.kernels.alphabet import IS_WORD, byte_set
 from urlsift.featurizer.kernels.hash_index import Hashes, find
+from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.lanes import LANES, add_scaled, highest, load, store
 from urlsift.featurizer.kernels.texts import Bytes, Floats, Integers

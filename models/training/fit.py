@@ -14,7 +14,7 @@ from urlsift.models.text.fitting.labelled_fields import HARMLESS, UNLABELLED, La
 from urlsift.models.text.fitting.placements import as_placed, as_written
 from urlsift.models.text.fitting.refit import refit
 from urlsift.models.text.fitting.samples import DOUBTFUL, UNMISTAKABLE
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 from urlsift.models.training.labels import Blame, Labels, cleared_fields
 from urlsift.models.training.paper_fit import fit_paper_model
 from urlsift.models.training.profile_fit import fit_profile
@@ -75,8 +75,8 @@ def _traffic_fields(summary: TrafficSummary) -> LabelledFields:
 
 
 def _fit_to_site(
-    starter: AttackModel, known: LabelledFields, alerts: Requests, attacks: Requests, seed: int
-) -> tuple[AttackModel, dict[str, object]]:
+    starter: TextModel, known: LabelledFields, alerts: Requests, attacks: Requests, seed: int
+) -> tuple[TextModel, dict[str, object]]:
     """Learn the site first, so that a model which knows it can judge the labels."""
     site = refit(starter, known, seed).model
     blame = Blame(site, known)

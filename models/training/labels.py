@@ -15,7 +15,7 @@ from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.models.detector.requests import Requests
 from urlsift.models.text.fitting.labelled_fields import HARMLESS, LabelledFields
 from urlsift.models.text.fitting.samples import field_ranks
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 from urlsift.models.text.windows import KIND, PLAIN
 
 Labelled: TypeAlias = pa.Table | pa.RecordBatch | Texts
@@ -52,7 +52,7 @@ class Blame:
     Being unlike the site is what admits a family that the built-in examples lack.
     """
 
-    def __init__(self, model: AttackModel, known: LabelledFields) -> None:
+    def __init__(self, model: TextModel, known: LabelledFields) -> None:
         self._model, self._known = model, known
 
     def confirmed(self, attacks: Requests) -> LabelledFields:

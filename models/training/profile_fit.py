@@ -12,7 +12,7 @@ from urlsift.featurizer.kernels.texts import Floats
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.models.detector.novelty.profile import LEVELS, RESPECTS, SiteProfile
 from urlsift.models.estimators.cade import CADE
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 from urlsift.models.training.event_counts import ORDINARY, count_events
 from urlsift.models.training.traffic import PROFILED_URLS
 
@@ -22,7 +22,7 @@ _SMALLEST_LEAF = 0.025  # a share; smaller leaves learn that the anomalies in th
 _MOST_FORGIVEN = 0.75  # of each further nat, so that more surprise always means more novelty
 
 
-def fit_profile(urls: pa.BinaryArray, attack_model: AttackModel, seed: int) -> SiteProfile | None:
+def fit_profile(urls: pa.BinaryArray, attack_model: TextModel, seed: int) -> SiteProfile | None:
     """Return the profile of a shuffled sample of served URLs, less the attacks among them."""
     urls = urls[:PROFILED_URLS]
     urls = urls.filter(attack_model.worst_fields(FieldSet.of_urls(urls))[0] < 0)

@@ -11,13 +11,14 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.kernels.hashing import combine, text_ids
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import USER_AGENT
 from urlsift.featurizer.secrets import mask_secrets
 from urlsift.models.detector.detector import Detector
 from urlsift.models.detector.requests import Requests, distinct
 from urlsift.models.text.fitting import samples
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 from urlsift.models.text.windows import PLAIN
 
 Preset: TypeAlias = Literal["default", "paper"]
@@ -103,14 +104,14 @@ def _with_all_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(columns, names=_COLUMNS.names).cast(_COLUMNS)
 
 
-def _summarize(preset: Preset, guide: AttackModel, chunk: pa.Table, first: int) -> TrafficSummary:
+def _summarize(preset: Preset, guide: TextModel, chunk: pa.Table, first: int) -> TrafficSummary:
     requests = Requests.of_table(chunk)
     is_served = pc.less(chunk["status"], _FIRST_REFUSED_STATUS).fill_null(True).to_numpy()
     has_client = chunk["client"].is_valid().to_numpy()
-    clients = samples.text_hashes(chunk["client"])
+    clients = text_ids(chunk["client"])
 
     visitors = np.where(has_client, clients, np.arange(first, first + len(chunk), dtype=np.uint64))
-    ranks = samples.combined(samples.text_hashes(requests.urls), visitors)
+    ranks = combine(text_ids(requests.urls), visitors)
     urls = pa.table([ranks, requests.urls], schema=samples.URL_SAMPLE)
     urls = urls.filter(is_served & _is_short(requests.urls))
 
@@ -125,7 +126,7 @@ def _summarize(preset: Preset, guide: AttackModel, chunk: pa.Table, first: int) 
 
 
 def _sample_fields(
-    guide: AttackModel, column: pa.BinaryArray, client_bits: Hashes, is_url: bool
+    guide: TextModel, column: pa.BinaryArray, client_bits: Hashes, is_url: bool
 ) -> pa.Table:
     texts, places = distinct(column)
     clients = np.zeros(len(texts), np.uint64)

@@ -48,7 +48,7 @@ def check_inputs(traffic: list[Path], attacks: list[Path] | None) -> None:
             raise UserError("standard input can hold the traffic or the attacks, but not both")
 
 
-def read_alerts(paths: list[Path] | None) -> "pa.RecordBatch":
+def read_known_attacks(paths: list[Path] | None) -> "pa.RecordBatch":
     """Return the known attacks in these files, masked."""
     import pyarrow as pa
 
@@ -61,21 +61,21 @@ def read_alerts(paths: list[Path] | None) -> "pa.RecordBatch":
         return request_batch({"url": []})
     with reading("Reading attacks", paths) as tally:
         reported = pa.concat_batches(read_attacks(paths, ReadOptions(), tally).to_batches())
-        alerts = usable_labels(Detector.starter(), reported)
-    if dropped := len(reported) - len(alerts):
+        known_attacks = usable_labels(Detector.starter(), reported)
+    if dropped := len(reported) - len(known_attacks):
         note(f"Left out {counted(dropped, 'known attack')} whose payload is inside a secret.")
-    return alerts
+    return known_attacks
 
 
 def learn(
     files: list[Path],
     read: Callable[["Tally"], Iterable["pa.RecordBatch"]],
-    alerts: "pa.RecordBatch",
+    known_attacks: "pa.RecordBatch",
     preset: Preset,
     examples_folder: Path | None,
 ) -> tuple["Detector", "Tally"]:
     """Train on what `read` yields from `files`, showing the progress."""
-    if preset is Preset.PAPER and not alerts:
+    if preset is Preset.PAPER and not known_attacks:
         raise UserError("--preset paper learns from known attacks: name them with --attacks")
 
     import joblib
@@ -89,4 +89,4 @@ def learn(
         with reading("Reading", files) as tally:
             traffic = summarize_traffic(read(tally), preset=preset.value)
         with working("Training"):
-            return fit_detector(traffic, Labels(alerts=alerts), examples=examples), tally
+            return fit_detector(traffic, Labels(alerts=known_attacks), examples=examples), tally

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from urlsift.featurizer.kernels.hashing import Mask, combine, text_ids
 from urlsift.service.findings.columns.groups import Groups
-from urlsift.service.findings.columns.hashing import Mask, combine, text_ids
 from urlsift.service.findings.sightings import Sightings
 from urlsift.service.findings.site.baseline import FAR, NO_SIZE, Baseline
 

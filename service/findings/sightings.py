@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.columns.groups import Groups
-from urlsift.service.findings.columns.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.days import day_numbers
 from urlsift.service.findings.scoring import SCORED_SCHEMA
 from urlsift.service.findings.site.baseline import NO_SIZE, path_keys, size_classes
@@ -34,7 +34,7 @@ NEVER_FIRST, NEVER_LAST = 2**63 - 1, -(2**63)  # the time span of requests witho
 _NOT_FOUND = (403, 404, 410)
 
 
-class Role(IntEnum):
+class Suspicion(IntEnum):
     ORDINARY = 0
     MISSING = 1  # a script or backup that is not there: suspicious only as part of a sweep
     SUSPICIOUS = 2  # flagged by the model, or a sensitive file
@@ -60,7 +60,7 @@ class Sightings:
     first_seen, last_seen  in milliseconds
     fingerprint_sum        over all the requests, to tell whether they share a fingerprint
     client_floor           the smallest client id in a pool of clients
-    pool, role, outcome    see `Pool`, `Role` and `Outcome`
+    pool, role, outcome    see `Pool`, `Suspicion` and `Outcome`
     day                    see `day_numbers`
     url_id, client_id      of the request that is shown
     place_id               the parameter that it attacks, with the kind of attack
@@ -168,27 +168,27 @@ def request_fingerprints(scored: pa.RecordBatch) -> Ids:
     return np.asarray(_identities(scored, decoded_paths(scored["url"]))["fingerprint"])
 
 
-def roles(scored: pa.RecordBatch, paths: pa.Array) -> tuple[NDArray[np.int8], Mask]:
-    """Return each request's `Role`, and whether it asks for a sensitive file."""
+def suspicions(scored: pa.RecordBatch, paths: pa.Array) -> tuple[NDArray[np.int8], Mask]:
+    """Return each request's `Suspicion`, and whether it asks for a sensitive file."""
     sensitive = is_sensitive(paths)
     missing = np.isin(scored["status"].fill_null(0), _NOT_FOUND)
     if missing.any():
         missing[missing] = is_script_or_backup(paths.filter(missing))
     suspicious = sensitive | np.asarray(scored["malicious"])
-    return np.where(suspicious, Role.SUSPICIOUS, missing).astype(np.int8), sensitive
+    return np.where(suspicious, Suspicion.SUSPICIOUS, missing).astype(np.int8), sensitive
 
 
 def _identities(scored: pa.RecordBatch, paths: pa.Array) -> dict[str, Any]:
     """Return the columns that say who asked for what."""
-    role, sensitive = roles(scored, paths)
+    role, sensitive = suspicions(scored, paths)
     part, name, _ = scored["evidence"].flatten()
     in_parameter = np.asarray(pc.is_in(part, pa.array(["key", "value", "fragment"])))
     in_path = np.asarray(pc.equal(part, "path").fill_null(True))
     flagged, hosts = np.asarray(scored["malicious"]), text_ids(scored["host"])
-    kinds = pc.if_else(flagged | (role == Role.ORDINARY), scored["kind"], PROBE)
+    kinds = pc.if_else(flagged | (role == Suspicion.ORDINARY), scored["kind"], PROBE)
 
     # A probe is known by its path, so its verdict holds whether or not a model flags it.
-    by_path = (sensitive & in_path) | (role == Role.MISSING)
+    by_path = (sensitive & in_path) | (role == Suspicion.MISSING)
     path_ids = text_ids(paths, fold_digits=True)
     files, file_types = path_ids.copy(), np.zeros(len(scored), np.uint64)
     if sensitive.any():  # compiling the pattern costs more than a small batch does

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.service.findings.columns.hashing import Ids
+from urlsift.featurizer.kernels.hashing import Ids
 from urlsift.service.findings.days import EPOCH
 from urlsift.service.findings.outcomes import OUTCOMES, Outcome
 from urlsift.service.findings.sightings import Sightings
@@ -47,7 +47,7 @@ class Memory:
 
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)  # by fingerprint
     earlier: Collection[str] = ()  # fingerprints seen on earlier days
-    alerts: Collection[bytes] = ()  # masked URLs that a rule system reported
+    known_attacks: Collection[bytes] = ()  # masked URLs that a rule system reported
 
 
 def fingerprint_texts(fingerprints: Ids) -> list[str]:

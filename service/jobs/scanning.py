@@ -70,7 +70,7 @@ def fold_log(
     top: int,
     zone: ZoneInfo,
     day: date | None,
-    alerts: pa.RecordBatch,
+    known_attacks: pa.RecordBatch,
 ) -> tuple[Review, Overview]:
     """Return the findings of all the batches, or of one day of them."""
     baseline, overview = Baseline(), Overview()
@@ -82,11 +82,11 @@ def fold_log(
         overview.count(batch)
         queue.fold(batch)
     snapshot = queue.snapshot()
-    if not alerts:
+    if not known_attacks:
         return Review(snapshot), overview
-    reported = set(map(label_id, alerts["url"].to_pylist()))
+    reported = set(map(label_id, known_attacks["url"].to_pylist()))
     flagged = [url for url in snapshot.urls() if label_id(url) in reported]
-    return Review(snapshot, Memory(alerts=flagged)), overview
+    return Review(snapshot, Memory(known_attacks=flagged)), overview
 
 
 def local_fingerprint_key() -> bytes:

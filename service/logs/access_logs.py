@@ -12,7 +12,7 @@ from urlsift.service.logs.catalog import LAYOUTS, NAMES, SHAPES
 from urlsift.service.logs.formats import FieldFormat, Reading
 from urlsift.service.logs.json_lines import JsonKeys
 from urlsift.service.logs.lines import NEWLINE, RETURN, Escaping, Field, Lines
-from urlsift.service.logs.templates import Template
+from urlsift.service.logs.templates import LineMatcher
 
 ANY_LAYOUT = "access"
 MAX_WRAPPERS = 3  # A shipper's record, around Docker's, around the server's own JSON.
@@ -28,7 +28,7 @@ _DIRECTIVE = re.compile(
 class AccessLog(FieldFormat):
     """Each line is read by the first matcher that claims it."""
 
-    def __init__(self, name: str, matchers: Sequence[Template | JsonKeys]) -> None:
+    def __init__(self, name: str, matchers: Sequence[LineMatcher | JsonKeys]) -> None:
         self.name = name
         self._matchers = matchers
 
@@ -87,7 +87,7 @@ def _claim_bare_urls(lines: Lines) -> None:
 def known_layouts(name: str = ANY_LAYOUT) -> AccessLog:
     """Return the layouts of one format, or all. JSON is always read, since it may wrap them."""
     templates = [
-        Template(text, NAMES, SHAPES, escaping=escaping, adds_origin=adds_origin)
+        LineMatcher(text, NAMES, SHAPES, escaping=escaping, adds_origin=adds_origin)
         for format_name, text, escaping, adds_origin in LAYOUTS
         if name in (format_name, ANY_LAYOUT, "json")
     ]
@@ -101,7 +101,7 @@ def custom_layout(definition: str) -> AccessLog:
         text = "".join(piece[1:-1] for piece in re.findall(_QUOTED, directive[2], re.DOTALL))
         escaping = Escaping.NONE if directive[1] == "none" else escaping
     text = re.sub(r"\\([\"'t])", lambda escape: escape[1].replace("t", "\t"), text).strip()
-    template = Template(text, NAMES, SHAPES, escaping=escaping)
+    template = LineMatcher(text, NAMES, SHAPES, escaping=escaping)
     # A template that is itself JSON goes first, as its keys may be unknown ones.
-    matchers: list[Template | JsonKeys] = [template, JsonKeys(NAMES)]
+    matchers: list[LineMatcher | JsonKeys] = [template, JsonKeys(NAMES)]
     return AccessLog(definition, matchers if text.startswith("{") else matchers[::-1])

@@ -65,7 +65,7 @@ class AuditLog(FieldFormat):
 
     def match(self, text: bytes, reading: Reading) -> Lines:
         lines, messages = _match_native(text) if _BOUNDARY.search(text) else _match_json(text)
-        if reading.alerts_only:
+        if reading.flagged_only:
             has_url = columns.find_urls(lines)
             urls = columns.text_column(lines, Field.URL).to_pylist()
             for row in np.flatnonzero(has_url):

@@ -20,7 +20,7 @@ class Reading:
 
     tally: Tally
     proxies: TrustedProxies = field(default_factory=TrustedProxies)
-    alerts_only: bool = False  # Of an audit log, take only what a rule flagged.
+    flagged_only: bool = False  # Of an audit log, take only what a rule flagged.
     extra_fields: Sequence[Field] = ()  # Further columns, of bytes.
 
 

@@ -10,16 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.kernels.alphabet import (
-    BACKSLASH,
-    COLON,
-    DOT,
-    LOWER,
-    QUOTE,
-    SPACE,
-    ZERO,
-    mix,
-)
+from urlsift.featurizer.kernels.alphabet import BACKSLASH, COLON, DOT, LOWER, QUOTE, SPACE, ZERO
+from urlsift.featurizer.kernels.hashing import mix
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.lines import (

@@ -53,7 +53,7 @@ def read_requests(
 
 def read_attacks(paths: Sequence[Path], options: ReadOptions, tally: Tally) -> pa.Table:
     """Return every request in the files, but of an audit log only those that a rule flagged."""
-    batches = read_batches(paths, options.log_format, Reading(tally, alerts_only=True))
+    batches = read_batches(paths, options.log_format, Reading(tally, flagged_only=True))
     return pa.Table.from_batches(batches, REQUEST_SCHEMA)
 
 

@@ -48,7 +48,7 @@ class Shape(IntEnum):
     LOCAL_TIME = auto()
 
 
-class Template:
+class LineMatcher:
     """One layout of log line."""
 
     def __init__(

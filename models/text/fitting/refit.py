@@ -18,7 +18,7 @@ from urlsift.featurizer.kernels.texts import Floats, Integers, as_buffers
 from urlsift.models.estimators.adoa import ADOA
 from urlsift.models.text.fitting.labelled_fields import HARMLESS, UNLABELLED, LabelledFields
 from urlsift.models.text.fitting.softmax import SoftmaxRegression
-from urlsift.models.text.model import AttackModel
+from urlsift.models.text.model import TextModel
 from urlsift.models.text.windows import KIND, PLAIN
 
 _THETA = 0.1  # odd but harmless fields are easy to isolate, and are the negatives that matter most
@@ -33,12 +33,12 @@ _ISOLATION_TREES = 20
 class AttackFit:
     """A fitted model, and how many of the unlabelled fields ADOA put on each side."""
 
-    model: AttackModel
+    model: TextModel
     potential_anomalies: int
     reliable_normals: int
 
 
-def refit(previous: AttackModel, known: LabelledFields, seed: int) -> AttackFit:
+def refit(previous: TextModel, known: LabelledFields, seed: int) -> AttackFit:
     """Run one round, with the kinds of attack as ADOA's clusters.
 
     ADOA's similarity is the previous model's margin.
@@ -84,7 +84,7 @@ def _share_of_normals(margins: Floats) -> float:
 
 
 def _windows(
-    model: AttackModel, known: LabelledFields, margins: Floats, worst: Integers
+    model: TextModel, known: LabelledFields, margins: Floats, worst: Integers
 ) -> tuple[Integers, Integers]:
     """Return the windows to learn from, and the field that each belongs to."""
     _, first = model.blank().worst_windows(known.fields)
@@ -95,7 +95,7 @@ def _windows(
 
 
 def _vectorize(
-    model: AttackModel, known: LabelledFields, owners: Integers, windows: Integers
+    model: TextModel, known: LabelledFields, owners: Integers, windows: Integers
 ) -> tuple[Hashes, sparse.csr_matrix]:
     """Return the n-grams that are used more than once, and the windows as rows over them."""
     fields = known.fields[owners]

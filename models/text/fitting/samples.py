@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from urlsift.featurizer.kernels.alphabet import HASH_SEED, hash_outline, hash_span, mix
 from urlsift.featurizer.kernels.hash_index import Hashes
+from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_outline, mix
 from urlsift.featurizer.kernels.jit import kernel
-from urlsift.featurizer.kernels.texts import Bytes, Integers, Texts, as_buffers
+from urlsift.featurizer.kernels.texts import Bytes
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import END, PART, PATH, START, Fields
 from urlsift.featurizer.secrets import MASK
@@ -70,20 +70,6 @@ def holds_mask(texts: pa.BinaryArray) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring(texts, MASK))
 
 
-def text_hashes(texts: Texts) -> Hashes:
-    """Return a hash of each text."""
-    return _text_hashes(*as_buffers(texts))
-
-
-@kernel
-def combined(first: Hashes, second: Hashes) -> Hashes:
-    """Return a hash of each pair of hashes."""
-    hashes = np.empty(len(first), np.uint64)
-    for at in range(len(first)):
-        hashes[at] = mix(mix(first[at], second[at]), 0)
-    return hashes
-
-
 def _firsts(ordered: Hashes) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(ordered, prepend=~ordered[:1]))
 
@@ -95,11 +81,3 @@ def _field_ranks(data: Bytes, fields: Fields) -> Hashes:
         outline = hash_outline(HASH_SEED, data, fields[field, START], fields[field, END])
         ranks[field] = mix(outline, fields[field, PART] == PATH)
     return ranks
-
-
-@kernel
-def _text_hashes(offsets: Integers, data: Bytes) -> Hashes:
-    hashes = np.empty(len(offsets) - 1, np.uint64)
-    for text in range(len(hashes)):
-        hashes[text] = mix(hash_span(HASH_SEED, data, offsets[text], offsets[text + 1]), 0)
-    return hashes

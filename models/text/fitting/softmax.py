@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from urlsift.featurizer.kernels.alphabet import mix
+from urlsift.featurizer.kernels.hashing import mix
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.lanes import LANES, add_scaled, load, store
 from urlsift.featurizer.kernels.texts import Floats, Integers

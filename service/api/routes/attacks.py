@@ -14,7 +14,7 @@ from urlsift.service.api.errors import problems
 from urlsift.service.core.records import request_batch
 from urlsift.service.core.text import url_text
 from urlsift.service.jobs.labelling import usable_labels
-from urlsift.service.storage.redis.labels import LABEL_SCHEMA, MAX_LABELS, Label, LabelStore
+from urlsift.service.storage.redis.labels import LABEL_SCHEMA, MAX_LABELS, LabelStore, StoredLabel
 
 MAX_PAGE = 1000
 
@@ -41,7 +41,7 @@ class KnownAttack(BaseModel):
     at: datetime
 
     @classmethod
-    def of(cls, label: Label) -> Self:
+    def of(cls, label: StoredLabel) -> Self:
         texts = {n: url_text(v) if isinstance(v, bytes) else v for n, v in label}
         return cls.model_validate({"id": label.id, **texts})
 

@@ -14,7 +14,7 @@ from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.context import AppContext, Context
 from urlsift.service.storage.redis.models import History
 from urlsift.service.storage.redis.progress import Progress, read_progress_blocking
-from urlsift.service.storage.redis.trainings import OUTCOMES, TrainingLog, TrainingState
+from urlsift.service.storage.redis.trainings import RESULTS, TrainingLog, TrainingState
 
 router = APIRouter(tags=["health"], dependencies=[Depends(require_ingest)])
 
@@ -88,7 +88,7 @@ def _model_age(history: History) -> Iterator[Metric]:
 
 def _trainings(state: TrainingState) -> Iterator[Metric]:
     totals = CounterMetricFamily("urlsift_trainings", "Finished trainings.", labels=["outcome"])
-    for outcome in OUTCOMES:
+    for outcome in RESULTS:
         totals.add_metric([outcome], state.totals.get(outcome, 0))
     yield totals
     yield _gauge("training_running", "1 during a training.", state.running is not None)

@@ -17,7 +17,7 @@ from urlsift.service.cli.learning import (
     PresetOption,
     check_inputs,
     learn,
-    read_alerts,
+    read_known_attacks,
 )
 from urlsift.service.cli.progress import explaining_compilation, note, reading, write_result
 from urlsift.service.core.errors import UserError
@@ -100,10 +100,10 @@ def scan(
         suspicious=flagged or missed or None,
         rule_flagged=False if missed else None,
     )
-    alerts = read_alerts(attacks)
+    known_attacks = read_known_attacks(attacks)
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
         if detector is None:
-            detector, learned = learn(files, traffic.read_and_keep, alerts, preset, examples)
+            detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
         score = partial(
             score_requests,
             detector,
@@ -114,7 +114,11 @@ def scan(
         with reading("Scoring", files, notes=not learned) as tally:
             scored = map_in_order(score, traffic.read(tally))
             review, overview = fold_log(
-                scored, top=top, zone=zone, day=day.date() if day else None, alerts=alerts
+                scored,
+                top=top,
+                zone=zone,
+                day=day.date() if day else None,
+                known_attacks=known_attacks,
             )
     skipped = (learned or tally).skipped
     summary = overview.summary(review, [*map(str, files)], tally.requests + skipped, skipped)

@@ -13,7 +13,7 @@ from urlsift.service.cli.learning import (
     PresetOption,
     check_inputs,
     learn,
-    read_alerts,
+    read_known_attacks,
 )
 from urlsift.service.cli.progress import explaining_compilation, note
 from urlsift.service.core.errors import UserError
@@ -38,12 +38,12 @@ def train(
 
     check_inputs(files, attacks)
     _check_destination(out, [*files, *(attacks or ())])
-    alerts, options = read_alerts(attacks), ReadOptions(log_format, trusted_proxies)
+    known_attacks, options = read_known_attacks(attacks), ReadOptions(log_format, trusted_proxies)
     detector, tally = learn(
-        files, lambda tally: read_requests(files, options, tally), alerts, preset, examples
+        files, lambda tally: read_requests(files, options, tally), known_attacks, preset, examples
     )
     detector.save(out)
-    known = counted(len(alerts), "known attack")
+    known = counted(len(known_attacks), "known attack")
     note(f"Wrote {out}, trained on {counted(tally.requests, 'request')} and {known}.")
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Integers
-from urlsift.service.findings.columns.hashing import Ids, Mask, combine
 
 T = TypeVar("T", bound=np.generic)
 

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine
 from urlsift.featurizer.kernels.texts import Floats
-from urlsift.service.findings.columns.hashing import Ids, Mask, combine
 from urlsift.service.findings.columns.packing import pack, unpack
 from urlsift.service.findings.outcomes import judge
 from urlsift.service.findings.queue.rescoring import rescored
 from urlsift.service.findings.queue.trimming import best_ids, shorten, trim_leaders, trim_suspects
-from urlsift.service.findings.sightings import Pool, Role, Sightings, roles, url_ids
+from urlsift.service.findings.sightings import Pool, Sightings, Suspicion, suspicions, url_ids
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.findings.site.crowds import Crowds
 from urlsift.service.findings.site.paths import decoded_paths
@@ -101,7 +101,7 @@ class DayQueue:
         suspects, _ = rescored(self._suspects, score, self._zone)
         leaders, old_roles = rescored(self._leaders, score, self._zone)
         accused = (leaders["role"] > old_roles) & ~np.isin(leaders["url_id"], suspects["url_id"])
-        cleared = suspects["role"] == Role.ORDINARY
+        cleared = suspects["role"] == Suspicion.ORDINARY
         unlisted = cleared & ~np.isin(suspects["url_id"], leaders["url_id"])
         self._suspects = Sightings.concat([suspects.where(~cleared), leaders.where(accused)])
         self._leaders = Sightings.concat([leaders, suspects.where(unlisted)])
@@ -129,7 +129,7 @@ class DayQueue:
         scored = pa.concat_batches(self._buffer)
         self._buffer, self._buffer_rows, self._buffer_bytes = [], 0, 0
         self._crowds.count(scored)
-        role, _ = roles(scored, decoded_paths(scored["url"]))
+        role, _ = suspicions(scored, decoded_paths(scored["url"]))
 
         held = self._leaders
         leading = self._leading(
@@ -139,17 +139,17 @@ class DayQueue:
             novelty=np.concatenate([scored["novelty"], held["novelty"]]),
         )
         leads, still_leads = np.split(leading, [len(scored)])
-        wanted = leads | (role != Role.ORDINARY)
+        wanted = leads | (role != Suspicion.ORDINARY)
         new = Sightings.of(scored.filter(wanted), self._zone)
         self._leaders = held.where(still_leads)
         self._add_leaders(new.where(leads[wanted]))
-        self._add_suspects(new.where(new["role"] != Role.ORDINARY))
+        self._add_suspects(new.where(new["role"] != Suspicion.ORDINARY))
 
     def _leading(self, url: Ids, role: NDArray[np.int8], score: Floats, novelty: Floats) -> Mask:
         """Return the rows whose URL is among the top ones."""
         if len(url) <= self._size:
             return np.ones(len(url), np.bool_)
-        harmless = role != Role.SUSPICIOUS
+        harmless = role != Suspicion.SUSPICIOUS
         best = [
             best_ids(url, score, self._size),
             best_ids(url, novelty, self._size),
@@ -178,7 +178,7 @@ class DayQueue:
             return
         suspects = Sightings.concat([self._suspects, *self._unsettled]).merged()
         self._unsettled = []
-        missing = (suspects["role"] == Role.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
+        missing = (suspects["role"] == Suspicion.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
         suspects = suspects.where(~(missing & self._baseline.serves(suspects["path_key"])))
         suspects, dropped = trim_suspects(self._judged(suspects), self._capacity)
         self._suspects = shorten(suspects, self._capacity)

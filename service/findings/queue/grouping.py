@@ -10,11 +10,11 @@ from enum import IntEnum
 import numpy as np
 import pyarrow.compute as pc
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine
 from urlsift.featurizer.kernels.texts import Integers
 from urlsift.service.findings.columns.groups import Groups, dense_ranks
-from urlsift.service.findings.columns.hashing import Ids, Mask, combine
 from urlsift.service.findings.outcomes import Outcome
-from urlsift.service.findings.sightings import PROBE, Pool, Role, Sightings
+from urlsift.service.findings.sightings import PROBE, Pool, Sightings, Suspicion
 
 SCANNER_REQUESTS = 5  # different ones in a day make a campaign or a sweep
 _OWN_ROWS = 5  # for a scanner's requests with each notable outcome
@@ -58,7 +58,7 @@ def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
     in_campaign, in_sweep = _scanners(suspects, senders, counted)
     by_scanner = in_campaign | in_sweep
 
-    flagged = suspects["role"] == Role.SUSPICIOUS
+    flagged = suspects["role"] == Suspicion.SUSPICIOUS
     notable = flagged & (suspects["outcome"] < Outcome.UNKNOWN)
     apart = notable & (~by_scanner | _among_first_notable(suspects, senders, notable))
     findings = np.select(
@@ -77,7 +77,7 @@ def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
 def _scanners(suspects: Sightings, senders: Ids, counted: Mask) -> tuple[Mask, Mask]:
     """Return the sightings that belong to a campaign, and those that belong to a sweep."""
     days = Groups(combine(senders, suspects["day"]))
-    flagged = counted & (suspects["role"] == Role.SUSPICIOUS)
+    flagged = counted & (suspects["role"] == Suspicion.SUSPICIOUS)
     probing = counted & np.asarray(pc.equal(suspects.table["kind"], PROBE))
     # The payload counts too: in a header or a masked password it leaves the URL the same.
     requests = days.count_distinct(combine(suspects["url_id"], suspects["fingerprint"]), flagged)

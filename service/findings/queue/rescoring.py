@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from urlsift.featurizer.kernels.hashing import Mask
 from urlsift.featurizer.secrets import MASK
 from urlsift.service.core.records import REQUEST_SCHEMA
-from urlsift.service.findings.columns.hashing import Mask
 from urlsift.service.findings.sightings import Pool, Sightings
 
 _OF_ALL_REQUESTS = ("count", "first_seen", "last_seen", "client_floor", "pool")

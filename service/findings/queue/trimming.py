@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.featurizer.kernels.texts import Floats
 from urlsift.service.findings.columns.groups import Groups, dense_ranks
-from urlsift.service.findings.columns.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.queue.grouping import SCANNER_REQUESTS, Type, group, sources
 from urlsift.service.findings.sightings import Pool, Sightings
 

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.texts import Floats, Integers
 from urlsift.service.core.text import url_text
 from urlsift.service.core.times import iso_times
 from urlsift.service.findings.columns.groups import Groups
-from urlsift.service.findings.columns.hashing import Ids, Mask, text_ids
 from urlsift.service.findings.days import NO_DAY
 from urlsift.service.findings.finding import Finding, finding_id
 from urlsift.service.findings.outcomes import OUTCOMES, Outcome
 from urlsift.service.findings.queue.grouping import TYPES, Type
 from urlsift.service.findings.review.query import Query, listed
-from urlsift.service.findings.sightings import ALL_CLIENTS, NEVER_LAST, Role, Sightings
+from urlsift.service.findings.sightings import ALL_CLIENTS, NEVER_LAST, Sightings, Suspicion
 from urlsift.service.findings.site.baseline import NO_SIZE
 from urlsift.service.findings.verdicts import Memory, Standing
 
@@ -35,7 +35,7 @@ class Listing:
     def __init__(self, sightings: Sightings, keys: Ids, types: Integers, memory: Memory) -> None:
         self.sightings = sightings
         self.standing = standing = Standing(sightings, memory)
-        is_flagged = (sightings["role"] == Role.SUSPICIOUS) | (types != Type.REQUEST)
+        is_flagged = (sightings["role"] == Suspicion.SUSPICIOUS) | (types != Type.REQUEST)
         # A finding shows the request that most needs a look, never one that was already judged.
         urgency = np.where(is_flagged, sightings["outcome"], len(OUTCOMES))
         bodiless = sightings["size"] == NO_SIZE
@@ -55,7 +55,7 @@ class Listing:
         telling = standing.open | ~self.open[groups.of_row]
         scores = groups.max(np.where(telling, sightings["score"], 0.0))
         novelties = groups.max(np.where(telling, sightings["novelty"], 0.0))
-        self.table = self._summed_up(scores, novelties, memory.alerts)
+        self.table = self._summed_up(scores, novelties, memory.known_attacks)
         self._made: dict[int, Finding] = {}
         ties = sightings["url_id"][groups.first]
         self._orders: dict[str, Integers] = {
@@ -110,7 +110,7 @@ class Listing:
         return choices[query.verdict]
 
     def _summed_up(
-        self, scores: Floats, novelties: Floats, alerts: Collection[bytes]
+        self, scores: Floats, novelties: Floats, known_attacks: Collection[bytes]
     ) -> pa.RecordBatch:
         sightings, groups, standing = self.sightings, self.groups, self.standing
         table, days = sightings.table, groups.max(sightings["day"])
@@ -135,7 +135,7 @@ class Listing:
             "last_seen": last_seen,
             "new": self.new,
             "known": self.known,
-            "rule_flagged": groups.max(_is_reported(table["url"], alerts)),
+            "rule_flagged": groups.max(_is_reported(table["url"], known_attacks)),
             "verdict": pa.array(
                 groups.max(np.where(deciding, standing.verdict, -1)), mask=self.open
             ),
@@ -174,10 +174,10 @@ class Listing:
         return cast("Finding", row)
 
 
-def _is_reported(urls: pa.Array, alerts: Collection[bytes]) -> Mask:
-    if not alerts:
+def _is_reported(urls: pa.Array, known_attacks: Collection[bytes]) -> Mask:
+    if not known_attacks:
         return np.zeros(len(urls), np.bool_)
-    return np.asarray(pc.is_in(urls, pa.array(list(alerts), pa.binary())))
+    return np.asarray(pc.is_in(urls, pa.array(list(known_attacks), pa.binary())))
 
 
 def time_spans(first_seen: Integers, last_seen: Integers) -> list[pa.Array]:

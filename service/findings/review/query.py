@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from urlsift.featurizer.kernels.hashing import Mask
 from urlsift.service.core.errors import UserError
-from urlsift.service.findings.columns.hashing import Mask
 from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.queue.grouping import TYPES
 from urlsift.service.findings.sightings import Sightings

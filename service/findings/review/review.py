@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from urlsift.featurizer.kernels.hashing import combine
 from urlsift.featurizer.kernels.texts import Integers
 from urlsift.service.core.text import url_text
 from urlsift.service.core.times import iso_times
 from urlsift.service.findings.columns.groups import Groups
-from urlsift.service.findings.columns.hashing import combine
 from urlsift.service.findings.days import EPOCH
 from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.outcomes import OUTCOMES
@@ -24,7 +24,7 @@ from urlsift.service.findings.queue.rescoring import is_whole
 from urlsift.service.findings.review.listing import Listing, time_spans
 from urlsift.service.findings.review.query import Query, is_client
 from urlsift.service.findings.scoring import SCORED_SCHEMA
-from urlsift.service.findings.sightings import Role, Sightings
+from urlsift.service.findings.sightings import Sightings, Suspicion
 from urlsift.service.findings.verdicts import Binding, Label, Memory, Standing, fingerprint_texts
 
 _ID = re.compile(r"(?:\d{8}-)?([0-9a-f]{16})")
@@ -79,7 +79,7 @@ class Review:
         payloads = Groups(held.fingerprints(), -held["score"], held["tiebreak"])
         best = Sightings(held.table.take(payloads.first))
         # A missing script is suspicious only for its company, so alone it would teach a falsehood.
-        teaches = is_whole(best) & ((best["role"] != Role.MISSING) | (label == "benign"))
+        teaches = is_whole(best) & ((best["role"] != Suspicion.MISSING) | (label == "benign"))
         requests = best.table.select(_SENT).to_pylist()
         outcomes = payloads.min(held["outcome"])
         return [
@@ -140,10 +140,10 @@ class Review:
         leaders = self._snapshot.leaders
         # An attack in a header says nothing about the other requests for that URL.
         urls = Groups(leaders["url_id"])
-        flagged = leaders["role"] == Role.SUSPICIOUS
+        flagged = leaders["role"] == Suspicion.SUSPICIOUS
         leaders = leaders.where(flagged == urls.max(flagged)[urls.of_row])
         types = np.full(len(leaders), Type.REQUEST)
-        keys = combine(leaders["url_id"], leaders["role"] == Role.SUSPICIOUS)
+        keys = combine(leaders["url_id"], leaders["role"] == Suspicion.SUSPICIOUS)
         return Listing(leaders, keys, types, self._memory)
 
     def _locate(self, finding_id: str) -> tuple[Listing, Integers]:
@@ -168,10 +168,10 @@ def _grouped_listing(snapshot: Snapshot, memory: Memory) -> Listing:
     suspects, leaders = snapshot.suspects, snapshot.leaders
     grouping = group(suspects, Standing(suspects, memory).excused if memory.verdicts else None)
     found = grouping.types != Type.REQUEST
-    swept = (leaders["role"] == Role.MISSING) & np.isin(
+    swept = (leaders["role"] == Suspicion.MISSING) & np.isin(
         leaders["client_id"], suspects["client_id"][grouping.by_scanner]
     )
-    rest = leaders.where((leaders["role"] != Role.SUSPICIOUS) & ~swept)
+    rest = leaders.where((leaders["role"] != Suspicion.SUSPICIOUS) & ~swept)
     return Listing(
         Sightings.concat([suspects.where(found), rest]),
         np.concatenate([grouping.findings[found], combine(rest["url_id"], np.zeros(len(rest)))]),

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.texts import Integers
-from urlsift.service.findings.columns.hashing import Ids, Mask, text_ids
 from urlsift.service.findings.columns.packing import pack, unpack
 from urlsift.service.findings.site.paths import decoded_paths
 

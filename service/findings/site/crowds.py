@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.alphabet import SLASH
+from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.texts import Integers
-from urlsift.service.findings.columns.hashing import Ids, Mask, text_ids
 
 # Addresses share slots, and only a busy one can matter. Each has two slots, so that a quiet
 # address is not taken for the busy one with which it shares one.

@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.alphabet import LOWER, SLASH
+from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
 from urlsift.featurizer.parsing.escapes import unescape
 from urlsift.featurizer.parsing.fields import path_span
-from urlsift.service.findings.columns.hashing import Ids, Mask, text_ids
 
 _SCRIPT = r"(?:php\d?|phtml|asp|aspx|ashx|asmx|jsp|jspx|cfm|cgi|pl|py|rb|sh)"
 _ARCHIVE = r"(?:zip|tar|tgz|gz|bz2|xz|rar|7z)"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.stats import binomtest
 
 from urlsift.models import Detector
-from urlsift.service.jobs.nightly.holdout import Lessons, RecentTraffic, without
+from urlsift.service.jobs.nightly.holdout import RecentTraffic, TrainingLabels, without
 from urlsift.service.storage.redis.models import Check
 
 SIGNIFICANCE = 0.01  # of a sign test, so it takes at least seven requests to refuse
@@ -56,19 +56,21 @@ ROUTINE_DESPITE_VERDICTS = Criterion(
 RECENT_TRAFFIC = Criterion("recent_traffic", "recent requests", False, 0.01, can_refuse=False)
 
 
-def compare(active: Fits, candidate: Fits, lessons: Lessons, traffic: RecentTraffic) -> list[Check]:
+def compare(
+    active: Fits, candidate: Fits, labelled: TrainingLabels, traffic: RecentTraffic
+) -> list[Check]:
     """Return a check for each criterion that has data."""
-    held_out, routine = lessons.part(held_out=True), traffic.routine()
+    held_out, routine = labelled.part(held_out=True), traffic.routine()
     of_trials = {
         HELD_OUT_ATTACK_EXAMPLES: held_out.example_requests(attacks=True),
         HELD_OUT_HARMLESS_EXAMPLES: held_out.example_requests(attacks=False),
         ATTACK_VERDICTS: held_out.attacks,
         BENIGN_VERDICTS: held_out.benign,
-        KNOWN_ATTACKS: without(held_out.alerts, lessons.benign, routine),
+        KNOWN_ATTACKS: without(held_out.alerts, labelled.benign, routine),
     }
     of_finals = {
-        ATTACK_EXAMPLES: lessons.example_requests(attacks=True),
-        ROUTINE_TRAFFIC: without(routine, lessons.attacks),
+        ATTACK_EXAMPLES: labelled.example_requests(attacks=True),
+        ROUTINE_TRAFFIC: without(routine, labelled.attacks),
         RECENT_TRAFFIC: traffic.held_out(),
     }
     if len(of_finals[ROUTINE_TRAFFIC]) < len(routine):

@@ -27,7 +27,7 @@ ROUTINE_CLIENTS = 3  # a URL is routine once this many clients have been served 
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingLabels:
     """Everything with a label. The tables have the columns of LABEL_SCHEMA."""
 
     alerts: pa.Table

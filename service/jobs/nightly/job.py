@@ -19,7 +19,7 @@ from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.nightly.cluster import dask_cluster
 from urlsift.service.jobs.nightly.gate import Fits, compare
-from urlsift.service.jobs.nightly.holdout import Lessons, RecentTraffic, without
+from urlsift.service.jobs.nightly.holdout import RecentTraffic, TrainingLabels, without
 from urlsift.service.jobs.nightly.schedule import MIN_REQUESTS
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.keys import Keys
@@ -33,7 +33,7 @@ from urlsift.service.storage.redis.models import (
     TrainingData,
 )
 from urlsift.service.storage.redis.progress import catch_up_blocking
-from urlsift.service.storage.redis.trainings import Outcome, Run, TrainingLog
+from urlsift.service.storage.redis.trainings import Result, Run, TrainingLog
 from urlsift.service.storage.redis.verdicts import VerdictStore
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Ending:
-    outcome: Outcome
+    outcome: Result
     version: str | None = None
     reason: str | None = None
 
@@ -49,21 +49,21 @@ class Ending:
 @dataclass(frozen=True)
 class Inputs:
     requests: dict[date, int]  # by day, oldest first
-    lessons: Lessons
+    labelled: TrainingLabels
     preset: Preset
 
     def counts(self) -> TrainingData:
         return TrainingData.of(
             self.requests,
-            known_attacks=len(self.lessons.alerts),
-            attack_verdicts=len(self.lessons.attacks),
-            benign_verdicts=len(self.lessons.benign),
+            known_attacks=len(self.labelled.alerts),
+            attack_verdicts=len(self.labelled.attacks),
+            benign_verdicts=len(self.labelled.benign),
         )
 
     def digest(self) -> str:
         """Return a name that changes whenever training again could give another model."""
-        tables = (self.lessons.alerts, self.lessons.attacks, self.lessons.benign)
-        parts = (self.requests, self.preset, self.lessons.examples, package_version("urlsift"))
+        tables = (self.labelled.alerts, self.labelled.attacks, self.labelled.benign)
+        parts = (self.requests, self.preset, self.labelled.examples, package_version("urlsift"))
         text = repr((*parts, *(table.to_pydict() for table in tables)))
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -124,8 +124,10 @@ class TrainingJob:
             for verdict in ("attack", "benign")
         )
         alerts = without(LabelStore(self._client, self._keys).table(), attacks, benign)
-        lessons = Lessons(alerts, attacks, benign, load_examples(self._settings.examples_dir))
-        return Inputs({day: archive.count(day) for day in days}, lessons, self._settings.preset)
+        labelled = TrainingLabels(
+            alerts, attacks, benign, load_examples(self._settings.examples_dir)
+        )
+        return Inputs({day: archive.count(day) for day in days}, labelled, self._settings.preset)
 
     def _reason_to_skip(self, inputs: Inputs) -> str | None:
         data, history = inputs.counts(), self._registry.history()
@@ -149,8 +151,8 @@ class TrainingJob:
         with dask_cluster(scheduler) if scheduler else nullcontext():
             summary = summarize_traffic(traffic.withhold(newest_first), preset=inputs.preset)
 
-        lessons, most = inputs.lessons, inputs.lessons.part(held_out=False)
-        final = fit_detector(summary, lessons.labels, examples=lessons.examples)
+        labelled, most = inputs.labelled, inputs.labelled.part(held_out=False)
+        final = fit_detector(summary, labelled.labels, examples=labelled.examples)
         trial = fit_detector(summary, most.labels, examples=most.examples)
         # The gate judges the very bytes that the scorers will load.
         file, trial_file = final.to_bytes(), trial.to_bytes()
@@ -158,7 +160,7 @@ class TrainingJob:
 
         history = self._registry.history()
         baseline, active, warnings = self._baseline(history, most)
-        checks = compare(active, candidate, lessons, traffic)
+        checks = compare(active, candidate, labelled, traffic)
         if inputs.preset != _preset_of(history, baseline):
             checks = [_as_warning(check) for check in checks]  # the change was asked for
         card = ModelCard(
@@ -177,7 +179,7 @@ class TrainingJob:
         )
         return self._registry.publish(card, file, trial_file)
 
-    def _baseline(self, history: History, most: Lessons) -> tuple[str, Fits, list[str]]:
+    def _baseline(self, history: History, most: TrainingLabels) -> tuple[str, Fits, list[str]]:
         """Return the version to compare with, its fits, and a warning if it is not the active."""
         warnings = []
         if history.active != STARTER:

@@ -45,7 +45,7 @@ class Destination:
     ) -> None:
         self.receipts = Receipts()
         self._client = client
-        self._reading = Reading(tally, alerts_only=as_attacks)
+        self._reading = Reading(tally, flagged_only=as_attacks)
         self._patience_seconds = patience_seconds
         self._warn = warn
         self._is_remote = httpx.URL(client.url).host not in LOOPBACK_HOSTS
@@ -53,13 +53,13 @@ class Destination:
     def identify(self, *, wait: bool) -> str:
         """Return a name that differs for another service, or for this one with new data."""
         answer = self._post("/ingest") if wait else self._client.post("/ingest")
-        return f"{answer['store']}-{'attacks' if self._reading.alerts_only else 'traffic'}"
+        return f"{answer['store']}-{'attacks' if self._reading.flagged_only else 'traffic'}"
 
     def deliver(self, log_format: Format, text: bytes, key: str) -> None:
         """Return once the service has the block. Under one key, it counts only once."""
         header = log_format.header  # Reading the block may replace it.
         batch = log_format.read(text, self._reading)
-        if self._reading.alerts_only:
+        if self._reading.flagged_only:
             self._deliver_attacks(batch.select(_ATTACK_COLUMNS))
         elif len(batch):
             self._deliver_traffic(log_format.name, header + text, key)

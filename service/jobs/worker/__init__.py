@@ -2,7 +2,7 @@
 
 process.py    the lease, and the threads that run while this worker holds it
 rounds.py     which step comes next, and what happens when one fails
-folding.py    the steps that change Redis, each one atomic
+steps.py      the steps that change Redis, each one atomic
 hits.py       how often each verdict has matched
 upkeep.py     when the archive is compacted and pruned
 """

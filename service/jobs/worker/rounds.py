@@ -10,7 +10,7 @@ import redis
 from urlsift.models import ModelError
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
-from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import FencedError, Lease
 from urlsift.service.storage.redis.models import ModelRegistry
@@ -31,7 +31,7 @@ class Rounds:
     def __init__(self, settings: Settings, client: redis.Redis, lease: Lease) -> None:
         self._client = client
         self._keys = Keys(settings.key_prefix)
-        self._folder = Folder(settings, client, lease)
+        self._steps = Steps(settings, client, lease)
         self._registry = ModelRegistry(client, self._keys)
         self._wanted = 0  # requests that somebody is waiting to see folded
         self._expire_at = 0.0
@@ -56,19 +56,19 @@ class Rounds:
     def drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
         try:
-            while self._folder.fold() and time.monotonic() < deadline:
+            while self._steps.fold() and time.monotonic() < deadline:
                 pass
         except (FencedError, redis.RedisError, OSError, UserError) as error:
             logger.warning("Leaving the rest of the stream to the next worker: %r", error)
 
     def _do_what_is_due(self) -> None:
         if time.monotonic() >= self._expire_at:  # first, since it may be what makes room
-            self._folder.expire()
+            self._steps.expire()
             self._expire_at = time.monotonic() + EXPIRE_SECONDS
         folded = self._fold_if_due()
         version = self._registry.active_version()
         if folded or version != self._version:
-            self._version, self._outdated = version, self._folder.outdated_days(version)
+            self._version, self._outdated = version, self._steps.outdated_days(version)
         if self._outdated:  # one day in a round, so that folding goes on in between
             self._rescore(self._outdated[-1], version)
         if take_wake(self._client, self._keys, 0 if folded or self._outdated else IDLE_SECONDS):
@@ -77,15 +77,15 @@ class Rounds:
     def _fold_if_due(self) -> bool:
         progress = read_progress_blocking(self._client, self._keys)
         is_due = progress.lag_seconds >= GATHER_SECONDS or progress.folded < self._wanted
-        folded = self._folder.fold() if is_due or progress.last_error else 0
-        folded += self._folder.fold_backlog()
+        folded = self._steps.fold() if is_due or progress.last_error else 0
+        folded += self._steps.fold_backlog()
         if progress.last_error:
-            self._folder.report(None)
+            self._steps.report(None)
         return folded > 0
 
     def _rescore(self, day: date, version: str) -> None:
         try:
-            self._folder.rescore(day, version)
+            self._steps.rescore(day, version)
         except (ModelError, UserError) as error:
             logger.error("Cannot rescore the queue with model %s: %s", version, error)
             self._outdated.clear()
@@ -102,4 +102,4 @@ class Rounds:
         self._problem = problem
         if not isinstance(error, redis.ConnectionError | redis.TimeoutError):
             with suppress(FencedError, redis.RedisError):
-                self._folder.report(problem)
+                self._steps.report(problem)

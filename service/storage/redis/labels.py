@@ -32,7 +32,7 @@ class LabelledRequest(BaseModel):
     referer: bytes | None = None
 
 
-class Label(LabelledRequest):
+class StoredLabel(LabelledRequest):
     by: str
     at: datetime
 
@@ -65,7 +65,7 @@ class LabelStore:
             now = datetime.now(UTC)
             arguments: list[str | float] = ["add", MAX_LABELS, MAX_BYTES, now.timestamp()]
             for row in masked.slice(start, LABELS_PER_CALL).select(LABEL_SCHEMA.names).to_pylist():
-                label = Label(**row, by=by, at=now)
+                label = StoredLabel(**row, by=by, at=now)
                 arguments += [label.id, label.model_dump_json(exclude_none=True)]
             new += int(self._script(self._keys, arguments))
         return new
@@ -95,11 +95,13 @@ class LabelStore:
         times = self._client.zmscore(self._order, [label_id(url) for url in masked_urls])
         return [time is not None for time in times]
 
-    def newest_first(self, offset: int = 0, limit: int = MAX_LABELS) -> Iterator[Label]:
+    def newest_first(self, offset: int = 0, limit: int = MAX_LABELS) -> Iterator[StoredLabel]:
         ids = cast("list[bytes]", self._client.zrevrange(self._order, offset, offset + limit - 1))
         for start in range(0, len(ids), LABELS_PER_CALL):
             found = self._client.hmget(self._labels, ids[start : start + LABELS_PER_CALL])
-            yield from map(Label.model_validate_json, filter(None, cast("list[bytes]", found)))
+            yield from map(
+                StoredLabel.model_validate_json, filter(None, cast("list[bytes]", found))
+            )
 
     def table(self) -> pa.Table:
         """Return every label for training, in an order that does not depend on arrival."""

@@ -43,7 +43,7 @@ class Reviews:
         memory = Memory(
             verdicts=self.verdicts.lookup(fingerprints),
             earlier=self.days.seen_before(day, fingerprints),
-            alerts=set(compress(urls, self._labels.contains(urls))),
+            known_attacks=set(compress(urls, self._labels.contains(urls))),
         )
         return Review(snapshot, memory)
 

@@ -14,8 +14,8 @@ from urlsift.service.storage.redis.models import Trigger
 
 KEPT_RUNS = 30
 
-Outcome = Literal["published", "held", "refused", "skipped", "failed"]
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+Result = Literal["published", "held", "refused", "skipped", "failed"]
+RESULTS: tuple[Result, ...] = get_args(Result)
 T = TypeVar("T")
 
 
@@ -27,7 +27,7 @@ class Run(BaseModel):
     started_at: datetime
     attempts: int = 0
     finished_at: datetime | None = None
-    outcome: Outcome | None = None
+    outcome: Result | None = None
     version: str | None = None
     reason: str | None = None
 
@@ -49,7 +49,7 @@ class TrainingState(BaseModel):
     requested: str | None = None  # the id promised to whoever asked for a training
     running: Run | None = None
     runs: list[Run] = []  # the finished ones, newest first
-    totals: dict[Outcome, int] = {}
+    totals: dict[Result, int] = {}
 
     def request(self) -> str:
         """Ask for a training. Requests that wait together share one."""
@@ -65,7 +65,7 @@ class TrainingState(BaseModel):
     def finish(
         self,
         run_id: str,
-        outcome: Outcome,
+        outcome: Result,
         now: datetime,
         *,
         version: str | None = None,

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.programs import environment, run_cli
 from tests.support.worker import DAY, NOON, flagged, harmless, record
-from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.lease import Lease
 
@@ -29,7 +29,7 @@ def _archived(settings, redis_client, keys):
         harmless(URLS[4]),
         harmless(URLS[5], client="192.0.2.1", time=NOON + timedelta(9)),
     )
-    Folder(settings, redis_client, Lease(redis_client, keys)).fold()
+    Steps(settings, redis_client, Lease(redis_client, keys)).fold()
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def review():
         page(LEAK, 70, "::ffff:203.0.113.5"),
         page("/about", 900),
     ]
-    return review_of(requests, alerts=[SQLI.encode()])
+    return review_of(requests, known_attacks=[SQLI.encode()])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tests.support.programs import environment, run_cli
 from tests.support.waiting import wait_until
 from urlsift.models import Detector
 from urlsift.service.core.errors import UserError
-from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.upkeep import tidy_day
 from urlsift.service.storage.backup.create import create_backup
@@ -35,7 +35,7 @@ class Installation:
     def fold(self):
         lease = Lease(self.client, self.keys)
         assert lease.hold()
-        while Folder(self.settings, self.client, lease).fold():
+        while Steps(self.settings, self.client, lease).fold():
             pass
         lease.release()
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from urlsift.service.jobs.nightly.job import TrainingJob
-from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis.lease import Lease
 from urlsift.service.storage.redis.trainings import TrainingLog
 
@@ -16,7 +16,7 @@ def record(api, settings, redis_client, keys):
         api.post("/score", json={"urls": requests}).raise_for_status()
         lease = Lease(redis_client, keys)
         assert lease.hold()
-        Folder(settings, redis_client, lease).fold()
+        Steps(settings, redis_client, lease).fold()
         lease.release()
 
     return score_and_fold

@@ -5,7 +5,7 @@ import pytest
 from urlsift.models.examples import load_examples
 from urlsift.service.core.records import request_batch
 from urlsift.service.jobs.nightly import gate, holdout
-from urlsift.service.jobs.nightly.holdout import Lessons, RecentTraffic
+from urlsift.service.jobs.nightly.holdout import RecentTraffic, TrainingLabels
 
 
 def flags(size, flagged):
@@ -36,21 +36,21 @@ def test_a_check_says_what_it_found():
     assert check.summary == "It catches 25.0% of 200 held-out known attacks, against 95.0% before."
 
 
-def lessons(count, examples=()):
+def labelled(count, examples=()):
     table = pa.table(request_batch({"url": [b"/item?id=%d'" % n for n in range(count)]}))
-    return Lessons(table, table, table, list(examples))
+    return TrainingLabels(table, table, table, list(examples))
 
 
 def test_a_fifth_of_the_labels_is_held_out_and_stays_so_as_more_arrive():
-    tonight = lessons(1000).part(held_out=True).alerts["url"].to_pylist()
-    learned_tomorrow = lessons(2000).part(held_out=False).alerts["url"].to_pylist()
+    tonight = labelled(1000).part(held_out=True).alerts["url"].to_pylist()
+    learned_tomorrow = labelled(2000).part(held_out=False).alerts["url"].to_pylist()
 
     assert 150 < len(tonight) < 250
     assert set(tonight).isdisjoint(learned_tomorrow)
 
 
 def test_the_variants_of_a_template_are_all_on_one_side():
-    everything = lessons(0, load_examples())
+    everything = labelled(0, load_examples())
     held_out, learned = (everything.part(held_out=side).examples for side in (True, False))
 
     assert len(held_out) + len(learned) == len(everything.examples)

@@ -44,7 +44,7 @@ SEVERAL_MODELS = ""
 Days: TypeAlias = dict[date, pa.RecordBatch]
 
 
-class Folder:
+class Steps:
     def __init__(self, settings: Settings, client: redis.Redis, lease: Lease) -> None:
         self._settings = settings
         self._client = client

@@ -14,7 +14,7 @@ from tests.support.worker import DAY, NOON, archived_urls, flagged, harmless, re
 from urlsift.models import Detector
 from urlsift.service.findings.review.query import Query
 from urlsift.service.jobs.worker import folding
-from urlsift.service.jobs.worker.folding import Folder
+from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis import days as day_store
 from urlsift.service.storage.redis.lease import FencedError, Lease
 from urlsift.service.storage.redis.progress import (
@@ -29,8 +29,8 @@ NEXT_DAY = NEXT_NOON.date()
 
 
 @pytest.fixture
-def new_folder(settings, redis_client, keys):
-    return lambda: Folder(settings, redis_client, Lease(redis_client, keys))
+def new_steps(settings, redis_client, keys):
+    return lambda: Steps(settings, redis_client, Lease(redis_client, keys))
 
 
 @pytest.fixture
@@ -46,11 +46,11 @@ def requests_by_day(reviews):
     return {day: reviews.days.counts(day).requests for day in reviews.days.days()}
 
 
-def test_a_fold_fills_queue_counts_and_archive(settings, new_folder, reviews):
+def test_a_fold_fills_queue_counts_and_archive(settings, new_steps, reviews):
     record(settings, harmless("/"), flagged("/?id=1'--"))
     record(settings, flagged("/?id=1'--", score=1.0))
-    assert new_folder().fold() == 3
-    assert new_folder().fold() == 0
+    assert new_steps().fold() == 3
+    assert new_steps().fold() == 0
 
     counts = reviews.days.counts(DAY)
     assert (counts.requests, counts.malicious, counts.findings) == (3, 2, 1)
@@ -60,45 +60,45 @@ def test_a_fold_fills_queue_counts_and_archive(settings, new_folder, reviews):
 
 
 @pytest.mark.parametrize("settings_overrides", [{"timezone": ZoneInfo("Asia/Tokyo")}])
-def test_a_request_belongs_to_the_day_of_its_own_time_in_the_zone(settings, new_folder, reviews):
+def test_a_request_belongs_to_the_day_of_its_own_time_in_the_zone(settings, new_steps, reviews):
     record(settings, harmless("/late", time=NOON + timedelta(hours=3)), harmless("/early"))
-    new_folder().fold()
+    new_steps().fold()
     assert requests_by_day(reviews) == {DAY: 1, NEXT_DAY: 1}
     assert archived_urls(settings) == ["/early", "/late"]
 
 
 def test_a_worker_that_dies_before_its_commit_counts_nothing_twice(
-    settings, new_folder, reviews, monkeypatch
+    settings, new_steps, reviews, monkeypatch
 ):
     record(settings, harmless("/a"), harmless("/b", time=NEXT_NOON))
     with monkeypatch.context() as patch:
         patch.setattr(folding, "drop_entries", lambda *_, **__: sys.exit())
         with pytest.raises(SystemExit):
-            new_folder().fold()
+            new_steps().fold()
     assert (archived_urls(settings), requests_by_day(reviews)) == (["/a", "/b"], {})
 
     record(settings, harmless("/c"))
-    assert [new_folder().fold() for _ in range(3)] == [2, 1, 0]
+    assert [new_steps().fold() for _ in range(3)] == [2, 1, 0]
     assert archived_urls(settings) == ["/a", "/c", "/b"]
     assert requests_by_day(reviews) == {DAY: 2, NEXT_DAY: 1}
 
 
 def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
-    settings, redis_client, keys, new_folder, reviews, monkeypatch
+    settings, redis_client, keys, new_steps, reviews, monkeypatch
 ):
     monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 2)
     times = [NOON + timedelta(hours=hours) for hours in range(-12, 108, 12)]
     record(settings, *(harmless(f"/{n}", time=time) for n, time in enumerate(times)))
     days = sorted({time.date() for time in times})
-    assert new_folder().fold() == 4
+    assert new_steps().fold() == 4
     assert requests_by_day(reviews) == dict.fromkeys(days[3:], 2)
     assert read_progress_blocking(redis_client, keys).lag_requests == 6
     assert archived_urls(settings) == [f"/{n}" for n in range(10)]
 
     record(settings, harmless("/later", time=times[-1]))
-    assert new_folder().fold() == 1  # it does not wait for the older days
+    assert new_steps().fold() == 1  # it does not wait for the older days
     assert read_progress_blocking(redis_client, keys).lag_bytes > 0
-    assert [new_folder().fold_backlog() for _ in range(3)] == [4, 2, 0]
+    assert [new_steps().fold_backlog() for _ in range(3)] == [4, 2, 0]
     assert list(requests_by_day(reviews).values()) == [2, 2, 2, 2, 3]
     assert archived_urls(settings) == [*(f"/{n}" for n in range(10)), "/later"]
     progress = read_progress_blocking(redis_client, keys)
@@ -106,7 +106,7 @@ def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
 
 
 def test_a_reader_waits_for_live_traffic_and_a_short_backlog_but_not_for_a_long_one(
-    settings, redis_client, keys, new_folder, monkeypatch
+    settings, redis_client, keys, new_steps, monkeypatch
 ):
     def reader_waits():
         progress = read_progress_blocking(redis_client, keys)
@@ -115,26 +115,26 @@ def test_a_reader_waits_for_live_traffic_and_a_short_backlog_but_not_for_a_long_
     monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 1)
     days = range(SHORT_BACKLOG_PIECES + 2)
     record(settings, *(harmless("/", time=NOON - timedelta(day)) for day in days))
-    new_folder().fold()
+    new_steps().fold()
     assert not reader_waits()
     record(settings, harmless("/live"))
     assert reader_waits()
-    new_folder().fold()
+    new_steps().fold()
     assert not reader_waits()
-    new_folder().fold_backlog()
+    new_steps().fold_backlog()
     assert reader_waits()
 
 
 def test_a_piece_of_the_backlog_that_is_cut_short_is_folded_once_by_the_next_worker(
-    settings, redis_client, keys, new_folder, reviews, monkeypatch
+    settings, redis_client, keys, new_steps, reviews, monkeypatch
 ):
     monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 1)
     record(settings, harmless("/a"), harmless("/b", time=NEXT_NOON))
-    new_folder().fold()
+    new_steps().fold()
     with monkeypatch.context() as patch:
         patch.setattr(folding, "note_folded", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
-            new_folder().fold_backlog()
+            new_steps().fold_backlog()
     with running_worker(settings):
         wait_until(lambda: read_progress_blocking(redis_client, keys).lag_requests == 0)
     assert (archived_urls(settings), requests_by_day(reviews)) == (
@@ -143,14 +143,14 @@ def test_a_piece_of_the_backlog_that_is_cut_short_is_folded_once_by_the_next_wor
     )
 
 
-def test_a_stalled_worker_that_wakes_up_changes_nothing(settings, new_folder, reviews, monkeypatch):
+def test_a_stalled_worker_that_wakes_up_changes_nothing(settings, new_steps, reviews, monkeypatch):
     record(settings, harmless("/a"))
-    stalled = new_folder()
+    stalled = new_steps()
     write = stalled._archive.write
 
     def write_much_later(*arguments):
         record(settings, harmless("/b"))
-        while new_folder().fold():
+        while new_steps().fold():
             pass
         write(*arguments)
 
@@ -161,48 +161,46 @@ def test_a_stalled_worker_that_wakes_up_changes_nothing(settings, new_folder, re
 
 
 def test_an_archive_that_is_ahead_of_a_restored_redis_gets_nothing_twice(
-    settings, redis_client, keys, new_folder, reviews, monkeypatch
+    settings, redis_client, keys, new_steps, reviews, monkeypatch
 ):
     for url in ("/a", "/b", "/c"):
         record(settings, harmless(url))
     backup = {key: redis_client.dump(key) for key in redis_client.scan_iter(keys("*"))}
     with monkeypatch.context() as patch:
         patch.setattr(folding, "FOLD_BYTES", 1)
-        assert [new_folder().fold(), new_folder().fold()] == [1, 1]
+        assert [new_steps().fold(), new_steps().fold()] == [1, 1]
 
     redis_client.delete(*redis_client.scan_iter(keys("*")))
     for key, value in backup.items():
         redis_client.restore(key, 0, value)
-    assert new_folder().fold() == 3
+    assert new_steps().fold() == 3
     assert (archived_urls(settings), requests_by_day(reviews)) == (["/a", "/b", "/c"], {DAY: 3})
 
 
-def test_a_finding_is_new_only_on_its_first_day_whenever_that_arrives(
-    settings, new_folder, reviews
-):
+def test_a_finding_is_new_only_on_its_first_day_whenever_that_arrives(settings, new_steps, reviews):
     record(settings, flagged("/?id=1'--", time=NEXT_NOON))
-    new_folder().fold()
+    new_steps().fold()
     assert findings(reviews, NEXT_DAY)[0]["new"]
     record(settings, flagged("/?id=1'--"))
-    new_folder().fold()
+    new_steps().fold()
     assert [findings(reviews, day)[0]["new"] for day in (DAY, NEXT_DAY)] == [True, False]
 
 
 def test_thousands_of_fingerprints_fit_in_one_commit_and_only_so_many_stay(
-    settings, redis_client, keys, new_folder, monkeypatch
+    settings, redis_client, keys, new_steps, monkeypatch
 ):
     monkeypatch.setattr(day_store, "MAX_SEEN", 4500)
     record(settings, *(flagged(f"/{n}", client=f"client-{n}") for n in range(5000)))
-    new_folder().fold()
+    new_steps().fold()
     assert redis_client.zcard(keys("seen")) == 4500
 
 
-def test_a_reader_keeps_only_the_current_ranking_of_a_few_days(settings, new_folder, reviews):
+def test_a_reader_keeps_only_the_current_ranking_of_a_few_days(settings, new_steps, reviews):
     rankings = []
     for days_later in [0, 0, *range(CACHED_DAYS + 1), CACHED_DAYS]:
         time = NOON + timedelta(days_later)
         record(settings, harmless("/", time=time))
-        new_folder().fold()
+        new_steps().fold()
         rankings.append(weakref.ref(reviews.of_day(time.date())))
     assert reviews.of_day(time.date()) is rankings[-1]()
     gc.collect()
@@ -210,13 +208,11 @@ def test_a_reader_keeps_only_the_current_ranking_of_a_few_days(settings, new_fol
     assert kept == [False] * 3 + [True] * (CACHED_DAYS - 1) + [False, True]
 
 
-def test_days_expire_by_arrival_not_by_their_date(
-    settings, redis_client, keys, new_folder, reviews
-):
+def test_days_expire_by_arrival_not_by_their_date(settings, redis_client, keys, new_steps, reviews):
     record(settings, flagged("/a"), flagged("/b", time=NEXT_NOON))
-    new_folder().fold()
+    new_steps().fold()
     redis_client.zadd(keys("days"), {str(NEXT_DAY): 0})
-    new_folder().expire()
+    new_steps().expire()
     assert requests_by_day(reviews) == {DAY: 1}
     assert findings(reviews, NEXT_DAY) == []
 
