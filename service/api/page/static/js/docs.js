@@ -3,7 +3,7 @@
 import { CSRF_HEADER, get } from "./lib/api.js";
 
 function showDocs() {
-  SwaggerUIBundle({
+  globalThis.SwaggerUIBundle({
     url: "openapi.json",
     domNode: document.querySelector("main"),
     validatorUrl: null, // by default the schema's address goes to a public validator

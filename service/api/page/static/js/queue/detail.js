@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href } from "../lib/route.js";
-import { highlighted, sent, sentInFull, sentence, visible } from "../lib/sent.js";
+import { highlighted, sent, sentence, sentInFull, visible } from "../lib/sent.js";
 import { kindName } from "../lib/terms.js";
 import { facts, outcomeBadge } from "../lib/widgets.js";
 import { activity } from "./activity.js";

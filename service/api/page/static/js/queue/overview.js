@@ -23,9 +23,10 @@ export function dayPicker(day, { days, today, timezone }, go) {
   // A date that is being typed changes with each digit, so that one waits for Enter.
   let isTyping = false;
   field.addEventListener("pointerdown", () => (isTyping = false));
-  field.addEventListener("keydown", ({ key }) =>
-    key === "Enter" ? go(field.value) : (isTyping = true),
-  );
+  field.addEventListener("keydown", ({ key }) => {
+    if (key === "Enter") go(field.value);
+    else isTyping = true;
+  });
   field.addEventListener("change", () => isTyping || go(field.value));
   return h(
     "div.day",

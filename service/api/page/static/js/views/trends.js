@@ -1,7 +1,7 @@
 // Charts of the newest days that hold traffic.
 
 import * as api from "../lib/api.js";
-import { SHARES, barChart, heatMap, linear, logarithmic } from "../lib/charts.js";
+import { barChart, heatMap, linear, logarithmic, SHARES } from "../lib/charts.js";
 import { connectTraffic } from "../lib/connect.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
