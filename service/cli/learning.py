@@ -1,4 +1,4 @@
-"""Learning a model from files, as `train` and `scan` both do."""
+"""The options and the progress display that `train` and `scan` share."""
 
 from collections.abc import Callable, Iterable
 from enum import StrEnum
@@ -50,19 +50,14 @@ def check_inputs(traffic: list[Path], attacks: list[Path] | None) -> None:
 
 def read_known_attacks(paths: list[Path] | None) -> "pa.RecordBatch":
     """Return the known attacks in these files, masked."""
-    import pyarrow as pa
-
-    from urlsift.models import Detector
     from urlsift.service.core.records import request_batch
-    from urlsift.service.jobs.labelling import usable_labels
-    from urlsift.service.logs import ReadOptions, read_attacks
+    from urlsift.service.jobs.learning import load_known_attacks
 
     if not paths:
         return request_batch({"url": []})
     with reading("Reading attacks", paths) as tally:
-        reported = pa.concat_batches(read_attacks(paths, ReadOptions(), tally).to_batches())
-        known_attacks = usable_labels(Detector.starter(), reported)
-    if dropped := len(reported) - len(known_attacks):
+        known_attacks, dropped = load_known_attacks(paths, tally)
+    if dropped:
         note(f"Left out {counted(dropped, 'known attack')} whose payload is inside a secret.")
     return known_attacks
 
@@ -75,18 +70,10 @@ def learn(
     examples_folder: Path | None,
 ) -> tuple["Detector", "Tally"]:
     """Train on what `read` yields from `files`, showing the progress."""
-    if preset is Preset.PAPER and not known_attacks:
-        raise UserError("--preset paper learns from known attacks: name them with --attacks")
+    from urlsift.service.jobs.learning import Learner
 
-    import joblib
-
-    from urlsift.models.examples import load_examples
-    from urlsift.models.training import Labels, fit_detector, summarize_traffic
-    from urlsift.service.core.pipeline import thread_count
-
-    examples = load_examples(examples_folder) if examples_folder else None
-    with joblib.parallel_config(backend="threading", n_jobs=thread_count()):
-        with reading("Reading", files) as tally:
-            traffic = summarize_traffic(read(tally), preset=preset.value)
-        with working("Training"):
-            return fit_detector(traffic, Labels(alerts=known_attacks), examples=examples), tally
+    learner = Learner(known_attacks, preset.value, examples_folder)
+    with reading("Reading", files) as tally:
+        traffic = learner.summarize(read(tally))
+    with working("Training"):
+        return learner.fit(traffic), tally
