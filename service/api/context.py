@@ -10,18 +10,15 @@ from typing import Annotated
 from fastapi import Depends, Request
 from redis import RedisError
 
-from urlsift.models import ModelError
 from urlsift.service.api.instruments import Instruments
-from urlsift.service.api.scorer import Model, Scorer
 from urlsift.service.core.datafolder import DataFolder
-from urlsift.service.core.errors import UserError
-from urlsift.service.core.records import request_batch
 from urlsift.service.core.settings import Settings
-from urlsift.service.findings.scoring import score_requests
+from urlsift.service.jobs.scorer.active_model import ActiveModel, Model
+from urlsift.service.jobs.scorer.scorer import Scorer
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.connection import connect, connect_async, prepare_store
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.models import STARTER, ModelRegistry
+from urlsift.service.storage.redis.models import ModelRegistry
 from urlsift.service.storage.redis.reviews import Reviews
 from urlsift.service.storage.redis.stream import StreamWriter
 from urlsift.service.storage.redis.tokens import Tokens
@@ -29,7 +26,6 @@ from urlsift.service.storage.redis.tokens import Tokens
 logger = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 1.0  # how soon a new model or a revoked token takes effect
-WARM_UP_URL = b"/search?q=%3Cscript%3Ealert(1)%3C/script%3E&password=x"
 
 
 class Context:
@@ -44,19 +40,18 @@ class Context:
         self.tokens = Tokens(self.redis, self.keys, admin_token)
         self.registry = ModelRegistry(self.blocking_redis, self.keys)
         self.reviews = Reviews(self.blocking_redis, self.keys)
-        self.model_problem: str | None = None  # why the active version is not the one in use
-        self._unusable_version: str | None = None
         self._reloading = asyncio.Lock()
         self._is_closing = False
 
-        # With the active model damaged, the API must still start, so that it can be rolled back.
-        model = self._load_active(in_use=None) or self._load(STARTER)
+        self.active = ActiveModel(self.registry)
         stream = StreamWriter(self.redis, self.keys, max_bytes=settings.stream_max_bytes)
-        self.scorer = Scorer(model, self.fingerprint_key, stream, self.instruments)
+        self.scorer = Scorer(
+            self.active, self.fingerprint_key, stream, self.instruments.count_scored
+        )
 
     @property
     def model(self) -> Model:
-        return self.scorer.model
+        return self.active.model
 
     @cached_property
     def archive(self) -> Archive:
@@ -86,9 +81,7 @@ class Context:
 
     async def _reload(self) -> None:
         async with self._reloading:
-            if model := await asyncio.to_thread(self._load_active, self.model.version):
-                self.scorer.model = model
-                logger.info("Scoring with model %s", model.version)
+            await asyncio.to_thread(self.active.refresh)
 
     async def _keep_refreshing(self) -> None:
         failing = False
@@ -105,26 +98,6 @@ class Context:
                 if failing:
                     logger.info("Redis answers again")
                 failing = False
-
-    def _load_active(self, in_use: str | None) -> Model | None:
-        """Return the active model, unless it is in use already or cannot be loaded."""
-        version = self.registry.active_version()
-        if version == self._unusable_version:
-            return None
-        self.model_problem = self._unusable_version = None
-        try:
-            return None if version == in_use else self._load(version)
-        except (ModelError, UserError) as error:
-            self._unusable_version = version
-            self.model_problem = f"model {version} cannot be loaded: {error}"
-            logger.error("%s", self.model_problem)
-            return None
-
-    def _load(self, version: str) -> Model:
-        detector = self.registry.detector(version)
-        # The first pass loads the compiled kernels, which no request should wait for.
-        score_requests(detector, request_batch({"url": [WARM_UP_URL]}), self.fingerprint_key)
-        return Model(version, detector)
 
 
 def context_of(request: Request) -> Context:

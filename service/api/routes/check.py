@@ -8,7 +8,7 @@ from starlette.background import BackgroundTask
 
 from urlsift.service.api.auth import require_known_token
 from urlsift.service.api.context import Context, context_of
-from urlsift.service.api.scorer import Row
+from urlsift.service.jobs.scorer.scorer import Row
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.storage.redis.stream import StreamFullError
 

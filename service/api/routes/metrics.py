@@ -40,7 +40,7 @@ class _AllMetrics(Collector):
         yield _gauge(
             "model_load_failed",
             "1 if the active model cannot be loaded, so that another is in use.",
-            context.model_problem is not None,
+            context.active.problem is not None,
         )
         try:
             shared = [

@@ -39,8 +39,8 @@ async def list_models(context: AppContext) -> ModelList:
     await catch_up(context.redis, context.keys)
     history, status = await asyncio.to_thread(read_status, context.settings, context.blocking_redis)
     await context.refresh()  # so that this scorer, at least, uses the version that it names
-    if context.model_problem:
-        status.summary.insert(1, f"But {context.model_problem}; {context.model.version} scores.")
+    if context.active.problem:
+        status.summary.insert(1, f"But {context.active.problem}; {context.model.version} scores.")
     return ModelList(active=history.active, held=history.held, items=history.cards, training=status)
 
 

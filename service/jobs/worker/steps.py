@@ -1,8 +1,6 @@
 """The worker's steps. Each reads Redis, computes, and commits once, so any may be cut short."""
 
-import logging
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import lru_cache, partial
@@ -13,19 +11,14 @@ import redis
 
 from urlsift.service.core.settings import Settings
 from urlsift.service.findings.days import split_by_day
-from urlsift.service.findings.finding import Finding
-from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
-from urlsift.service.findings.review.query import Query
-from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.scoring import score_requests
-from urlsift.service.findings.site.baseline import Baseline
-from urlsift.service.jobs.webhook import Webhook
 from urlsift.service.jobs.worker.hits import count_hits
+from urlsift.service.jobs.worker.queues import Queues
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.parts import Part
 from urlsift.service.storage.redis.backlog import Backlog
 from urlsift.service.storage.redis.connection import prepare_store
-from urlsift.service.storage.redis.days import DAY_SECONDS, DayCounts
+from urlsift.service.storage.redis.days import DAY_SECONDS
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import Lease, Transaction
 from urlsift.service.storage.redis.models import ModelRegistry
@@ -33,13 +26,10 @@ from urlsift.service.storage.redis.progress import note_error, note_folded
 from urlsift.service.storage.redis.reviews import Reviews
 from urlsift.service.storage.redis.stream import Entry, claim_entries, drop_entries
 
-logger = logging.getLogger(__name__)
-
 FOLD_BYTES = 64 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
 DAYS_PER_COMMIT = 32  # under a second of work, after which live traffic has its turn
 ARCHIVE_THREADS = 16  # for the many small files of a back-fill, whose time goes on syncing
 RESCORE_SECONDS = DAY_SECONDS  # days whose traffic arrived this recently follow a new model
-SEVERAL_MODELS = ""
 
 Days: TypeAlias = dict[date, pa.RecordBatch]
 
@@ -55,7 +45,7 @@ class Steps:
         self._reviews = Reviews(client, self._keys)
         self._days = self._reviews.days
         self._verdicts = self._reviews.verdicts
-        self._webhook = Webhook(settings, client, self._keys)
+        self._queues = Queues(settings, client, self._reviews)
         self._detector = lru_cache(1)(ModelRegistry(client, self._keys).detector)
 
     def fold(self) -> int:
@@ -94,24 +84,17 @@ class Steps:
         return [day for day, model in zip(days, models, strict=True) if model != version]
 
     def rescore(self, day: date, version: str) -> None:
-        """Score a day's candidates with this model. Counts and archive keep the scores answered."""
         detector, key = self._detector(version), prepare_store(self._client, self._keys)
         transaction = self._begin()
-        queue = self._load_queue(day, self._load_baseline())
-        queue.rescore(lambda requests: score_requests(detector, requests, key, model=version))
-        snapshot = self._save_day(transaction, day, queue, self._days.counts(day), version)
-        self._days.save_seen(transaction, dict.fromkeys(snapshot.fingerprints(), day))
+        score = partial(score_requests, detector, fingerprint_key=key, model=version)
+        self._queues.rescore(transaction, day, score, version)
         transaction.commit()
 
     def expire(self) -> None:
         """Drop the queues and counts of days for which nothing has arrived in QUEUE_DAYS."""
         transaction = self._begin()
         oldest = time.time() - self._settings.queue_days * DAY_SECONDS
-        self._days.expire(transaction, arrived_until=oldest)
-        baseline = self._load_baseline()
-        baseline.forget(days=self._settings.training_days)
-        if baseline.changed:
-            self._days.save_baseline(transaction, baseline.to_bytes())
+        self._queues.expire(transaction, arrived_until=oldest)
         transaction.commit()
 
     def report(self, error: str | None) -> None:
@@ -140,60 +123,17 @@ class Steps:
             self._archive.write(Part(day, fresh[0].id, last), [pa.Table.from_batches([requests])])
 
     def _commit_days(self, transaction: Transaction, days: Days, teacher: pa.RecordBatch) -> int:
-        """Fold these days, once the baseline has learned from `teacher`, and count the requests."""
-        baseline = self._load_baseline()
-        baseline.learn(teacher)
-        first_days: dict[str, date] = {}
-        for day, requests in days.items():
-            for fingerprint in self._fold_day(transaction, day, requests, baseline).fingerprints():
-                first_days.setdefault(fingerprint, day)
-        self._days.save_seen(transaction, first_days)
-        if baseline.changed:
-            self._days.save_baseline(transaction, baseline.to_bytes())
+        self._queues.fold(transaction, days, teacher)
         folded = sum(map(len, days.values()))
         note_folded(self._keys, transaction, folded)
         transaction.commit()
         return folded
-
-    def _fold_day(
-        self, transaction: Transaction, day: date, requests: pa.RecordBatch, baseline: Baseline
-    ) -> Snapshot:
-        queue, counts = self._load_queue(day, baseline), self._days.counts(day)
-        queue.fold(requests)
-        counts.add(requests)
-        models = {*self._days.models([day]), *requests["model"].unique().to_pylist()} - {None}
-        model = str(models.pop()) if len(models) == 1 else SEVERAL_MODELS
-        self._days.note_arrival(transaction, day)
-        return self._save_day(transaction, day, queue, counts, model)
-
-    def _save_day(
-        self, transaction: Transaction, day: date, queue: DayQueue, counts: DayCounts, model: str
-    ) -> Snapshot:
-        stored = queue.to_bytes()
-        snapshot = Snapshot.from_bytes(stored)
-        review = self._reviews.of_snapshot(day, snapshot)
-        counts.findings = review.totals()["suspicious"]
-        self._days.save(transaction, day, stored, counts, model)
-        try:
-            self._webhook.offer(_open_findings(review))  # before the commit, so none is lost
-        except redis.OutOfMemoryError:  # folding is what frees the memory
-            logger.warning("Redis is full, so alerts for %s wait for its next traffic", day)
-        return snapshot
 
     def _by_day(self, scored: pa.RecordBatch) -> Days:
         return dict(split_by_day(scored, self._settings.timezone.key))
 
     def _begin(self) -> Transaction:
         return Transaction(self._client, self._keys, self._lease)
-
-    def _load_baseline(self) -> Baseline:
-        stored = self._days.baseline()
-        return Baseline.from_bytes(stored) if stored else Baseline()
-
-    def _load_queue(self, day: date, baseline: Baseline) -> DayQueue:
-        options = (self._settings.queue_size, self._settings.timezone.key, baseline)
-        stored = self._days.queue(day)
-        return DayQueue.from_bytes(stored, *options) if stored else DayQueue(*options)
 
 
 def _decode(entries: list[Entry]) -> pa.RecordBatch:
@@ -205,7 +145,3 @@ def _in_pieces(days: Days) -> list[Days]:
     ordered = list(days.items())
     ends = range(len(ordered), 0, -DAYS_PER_COMMIT)
     return [dict(ordered[max(end - DAYS_PER_COMMIT, 0) : end]) for end in reversed(ends)]
-
-
-def _open_findings(review: Review) -> Iterator[Finding]:
-    yield from review.select(Query(verdict="none", suspicious=True)).items

@@ -16,10 +16,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from urlsift.models import Detector
-from urlsift.service.api.instruments import Instruments
 from urlsift.service.core.records import REQUEST_SCHEMA, request_batch
 from urlsift.service.findings.scoring import score_requests
+from urlsift.service.jobs.scorer.active_model import ActiveModel
 from urlsift.service.storage.redis.stream import StreamWriter
 
 # A request within both limits is scored on the event loop, in well under a millisecond.
@@ -29,12 +28,7 @@ SMALL_BYTES = 8192
 T = TypeVar("T")
 Row = Mapping[str, Any]  # a request, keyed by the names in REQUEST_SCHEMA
 Result = dict[str, Any]  # score, novelty, malicious, kind and evidence
-
-
-@dataclass(frozen=True)
-class Model:
-    version: str
-    detector: Detector
+Counter = Callable[[int, int, bool], None]  # is told how many were scored, flagged, and if recorded
 
 
 @dataclass(frozen=True)
@@ -52,12 +46,12 @@ class ScoredRows:
 
 class Scorer:
     def __init__(
-        self, model: Model, fingerprint_key: bytes, stream: StreamWriter, instruments: Instruments
+        self, active: ActiveModel, fingerprint_key: bytes, stream: StreamWriter, count: Counter
     ) -> None:
-        self.model = model
+        self._active = active
         self._fingerprint_key = fingerprint_key
         self._stream = stream
-        self._instruments = instruments
+        self._count = count
         # Not the loop's own threads, which may all be waiting for Redis or the archive.
         self._threads = ThreadPoolExecutor(os.cpu_count(), "score")
         # Two queues, so that what is only scored never waits behind a write.
@@ -99,7 +93,7 @@ class Scorer:
         return scored.batch, ScoredRows(scored.model, _results(scored.batch))
 
     def _score(self, batch: pa.RecordBatch, record: bool) -> ScoredBatch:
-        model = self.model  # read once: it may be replaced meanwhile
+        model = self._active.model
         key = self._fingerprint_key if record else None
         batch = _with_arrival_times(batch) if record else batch
         return ScoredBatch(
@@ -109,7 +103,7 @@ class Scorer:
     async def _accept(self, scored: pa.RecordBatch, record: bool, batch_id: str | None) -> bool:
         fresh = not record or await self._stream.append(scored, batch_id)
         if fresh:
-            self._instruments.count_scored(len(scored), scored["malicious"].true_count, record)
+            self._count(len(scored), scored["malicious"].true_count, record)
         return fresh
 
     def _in_thread(self, work: Callable[[], T]) -> Awaitable[T]:
