@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from urlsift.service.core.errors import UserError
+from urlsift.service.core.text import printable
 
 
 @contextmanager
@@ -15,7 +16,7 @@ def reported_in_one_line() -> Iterator[None]:
         message = _describe(error)
         if message is None:
             raise
-        sys.exit(f"urlsift: {message if message.isprintable() else repr(message)[1:-1]}")
+        sys.exit(f"urlsift: {printable(message)}")
 
 
 def _describe(error: Exception) -> str | None:

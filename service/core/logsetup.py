@@ -5,12 +5,13 @@ import logging
 from datetime import UTC, datetime
 
 from urlsift.service.core.settings import Settings
+from urlsift.service.core.text import printable
 
 
 class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         # Messages may quote hostile text, which must not forge a line or steer a terminal.
-        message = record.message if record.message.isprintable() else ascii(record.message)[1:-1]
+        message = printable(record.message)
         return f"{_time_of(record)} {record.levelname:<7} {message}"
 
 

@@ -1,8 +1,12 @@
-"""Hostile bytes as text that is shown, never obeyed."""
+"""Text for people: hostile bytes that are shown and never obeyed, counts and scores."""
 
 import re
 
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+# Unicode's default-ignorable characters that Python calls printable. They take no room on screen.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 def url_text(url: bytes) -> str:
@@ -17,11 +21,20 @@ def printable(text: str | bytes) -> str:
     """Return `text` with its control, invisible and direction-changing characters as escapes."""
     if isinstance(text, bytes):
         text = url_text(text)
-    if text.isprintable():
+    if _is_visible(text):
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if _is_visible(c) else c.encode("unicode_escape").decode() for c in text)
+
+
+def score_text(score: float) -> str:
+    """Return three decimals, cut and not rounded: 0.4996 is harmless, and must not read 0.500."""
+    return f"{score:.12f}"[:5]
 
 
 def counted(number: int, noun: str) -> str:
     """Return "1 line" or "2,000 lines"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _is_visible(text: str) -> bool:
+    return text.isprintable() and not _BLANK.search(text)

@@ -5,7 +5,9 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import IO
 from zoneinfo import ZoneInfo
@@ -13,11 +15,14 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from urlsift.featurizer.kernels.cache import cache_folder
+from urlsift.models import Detector
+from urlsift.service.core.pipeline import map_in_order
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.findings.days import EPOCH, day_numbers
-from urlsift.service.findings.queue.day_queue import DayQueue
+from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.review.summary import Overview
+from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.findings.verdicts import Memory
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
@@ -64,32 +69,47 @@ def open_traffic(paths: Sequence[Path], options: ReadOptions) -> Iterator[Traffi
         yield Traffic(paths, options, spool)
 
 
-def fold_log(
-    scored: Iterable[pa.RecordBatch],
-    *,
-    top: int,
-    zone: ZoneInfo,
-    day: date | None,
-    known_attacks: pa.RecordBatch,
-) -> tuple[Review, Overview]:
-    """Return the findings of all the batches, or of one day of them."""
-    baseline, overview = Baseline(), Overview()
-    queue = DayQueue(max(top, _MIN_QUEUE_SIZE), zone, baseline, capacity=_SUSPICIOUS_SIGHTINGS)
-    for batch in scored:
-        baseline.learn(batch)
-        if day:
-            batch = batch.filter(day_numbers(batch["time"], zone) == (day - EPOCH).days)
-        overview.count(batch)
-        queue.fold(batch)
-    snapshot = queue.snapshot()
-    if not known_attacks:
-        return Review(snapshot), overview
-    reported = set(map(label_id, known_attacks["url"].to_pylist()))
-    flagged = [url for url in snapshot.urls() if label_id(url) in reported]
-    return Review(snapshot, Memory(known_attacks=flagged)), overview
+@dataclass(frozen=True)
+class Scan:
+    """What a scan looks for."""
+
+    top: int = _MIN_QUEUE_SIZE
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
+    day: date | None = None
+    known_attacks: pa.RecordBatch | None = None
+
+    def run(
+        self, detector: Detector, requests: Iterable[pa.RecordBatch], model_name: str | None = None
+    ) -> tuple[Review, Overview]:
+        """Return the findings. A model with no name is one that learned from these requests."""
+        score = partial(
+            score_requests,
+            detector,
+            fingerprint_key=_local_fingerprint_key(),
+            model=model_name or "scan",
+            in_training=model_name is None,
+        )
+        baseline, overview = Baseline(), Overview()
+        size = max(self.top, _MIN_QUEUE_SIZE)
+        queue = DayQueue(size, self.zone, baseline, capacity=_SUSPICIOUS_SIGHTINGS)
+        for batch in map_in_order(score, requests):
+            baseline.learn(batch)
+            if self.day:
+                days = day_numbers(batch["time"], self.zone)
+                batch = batch.filter(days == (self.day - EPOCH).days)
+            overview.count(batch)
+            queue.fold(batch)
+        return self._review(queue.snapshot()), overview
+
+    def _review(self, snapshot: Snapshot) -> Review:
+        if not self.known_attacks:
+            return Review(snapshot)
+        reported = set(map(label_id, self.known_attacks["url"].to_pylist()))
+        flagged = [url for url in snapshot.urls() if label_id(url) in reported]
+        return Review(snapshot, Memory(known_attacks=flagged))
 
 
-def local_fingerprint_key() -> bytes:
+def _local_fingerprint_key() -> bytes:
     """Return this user's key, so that a finding has the same id in every scan."""
     path = cache_folder() / "fingerprint-key"
     if not path.exists():

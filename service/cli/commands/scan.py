@@ -6,7 +6,6 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
@@ -77,17 +76,16 @@ def scan(
 ) -> None:
     """Learn from these logs and list their top findings. Needs no server."""
     from urlsift.models import Detector
-    from urlsift.service.core.pipeline import map_in_order
+    from urlsift.service.core.times import time_zone
     from urlsift.service.findings.review.query import Query
-    from urlsift.service.findings.scoring import score_requests
-    from urlsift.service.jobs.scanning import fold_log, local_fingerprint_key, open_traffic
+    from urlsift.service.jobs.scanning import Scan, open_traffic
     from urlsift.service.logs import ReadOptions
 
     check_inputs(files, attacks)
     if missed and not attacks:
         raise UserError("--missed compares with known attacks: name them with --attacks")
     detector, learned = Detector.load(model) if model else None, None
-    zone = _zone(timezone)
+    zone = time_zone(timezone)
     query = Query(
         by.value,
         group,
@@ -101,35 +99,17 @@ def scan(
         rule_flagged=False if missed else None,
     )
     known_attacks = read_known_attacks(attacks)
+    wanted = Scan(top, zone, day.date() if day else None, known_attacks)
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
         if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
-        score = partial(
-            score_requests,
-            detector,
-            fingerprint_key=local_fingerprint_key(),
-            model=model.name if model else "scan",
-            in_training=not model,
-        )
         with reading("Scoring", files, notes=not learned) as tally:
-            scored = map_in_order(score, traffic.read(tally))
-            review, overview = fold_log(
-                scored,
-                top=top,
-                zone=zone,
-                day=day.date() if day else None,
-                known_attacks=known_attacks,
+            review, overview = wanted.run(
+                detector, traffic.read(tally), model.name if model else None
             )
     skipped = (learned or tally).skipped
     summary = overview.summary(review, [*map(str, files)], tally.requests + skipped, skipped)
     _print(output_format, review, query, summary)
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise UserError(f"unknown time zone {name!r}: use a name such as Europe/Paris") from None
 
 
 def _print(output_format: Format, review: "Review", query: "Query", summary: "ScanSummary") -> None:

@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 
 import jinja2
+from markupsafe import Markup
 
-from urlsift.service.core.text import printable
+from urlsift.service.core.text import printable, score_text
 
 _SHELL = "urlsift.service.reports.html"
 
@@ -21,6 +23,7 @@ def render_document(package: str, name: str, **context: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters |= {"score": score_text, "sentence": _sentence}
     sheets = (
         files("urlsift.service.api.page") / "static" / "css" / "theme.css",
         files(_SHELL) / "document.css",
@@ -35,3 +38,10 @@ def render_document(package: str, name: str, **context: object) -> str:
 def _shown(value: object) -> object:
     """Spell out hidden characters in everything that the template prints, unless it is `safe`."""
     return printable(value) if type(value) is str else value
+
+
+def _sentence(text: str) -> Markup:
+    """Set as code what a sentence quotes in `backticks`."""
+    parts = enumerate(re.split("`([^`]*)`", printable(text)))
+    code = Markup('<code class="sent">{}</code>')
+    return Markup().join(code.format(part) if number % 2 else part for number, part in parts)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from urlsift.service.core.text import counted, printable
+from urlsift.service.core.text import counted, printable, score_text
 from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES
 from urlsift.service.findings.review.summary import ScanSummary
@@ -52,7 +52,7 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
     for rank, finding in enumerate(findings, 1):
         row = _FINDING_ROW.format(
             rank,
-            f"{finding['score']:.3f}",
+            score_text(finding["score"]),
             finding["outcome"],
             _what(finding),
             f"{finding['count']:,}",
