@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 from tests.support.worker import DAY, NOON, archived_urls, flagged, harmless, record, running_worker
 from urlsift.models import Detector
 from urlsift.service.findings.review.query import Query
-from urlsift.service.jobs.worker import folding
+from urlsift.service.jobs.worker import steps as steps_module
 from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis import days as day_store
 from urlsift.service.storage.redis.lease import FencedError, Lease
@@ -72,7 +72,7 @@ def test_a_worker_that_dies_before_its_commit_counts_nothing_twice(
 ):
     record(settings, harmless("/a"), harmless("/b", time=NEXT_NOON))
     with monkeypatch.context() as patch:
-        patch.setattr(folding, "drop_entries", lambda *_, **__: sys.exit())
+        patch.setattr(steps_module, "drop_entries", lambda *_, **__: sys.exit())
         with pytest.raises(SystemExit):
             new_steps().fold()
     assert (archived_urls(settings), requests_by_day(reviews)) == (["/a", "/b"], {})
@@ -86,7 +86,7 @@ def test_a_worker_that_dies_before_its_commit_counts_nothing_twice(
 def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
     settings, redis_client, keys, new_steps, reviews, monkeypatch
 ):
-    monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 2)
+    monkeypatch.setattr(steps_module, "DAYS_PER_COMMIT", 2)
     times = [NOON + timedelta(hours=hours) for hours in range(-12, 108, 12)]
     record(settings, *(harmless(f"/{n}", time=time) for n, time in enumerate(times)))
     days = sorted({time.date() for time in times})
@@ -112,7 +112,7 @@ def test_a_reader_waits_for_live_traffic_and_a_short_backlog_but_not_for_a_long_
         progress = read_progress_blocking(redis_client, keys)
         return replace(progress, worker_alive=True).is_worth_waiting(progress.recorded)
 
-    monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 1)
+    monkeypatch.setattr(steps_module, "DAYS_PER_COMMIT", 1)
     days = range(SHORT_BACKLOG_PIECES + 2)
     record(settings, *(harmless("/", time=NOON - timedelta(day)) for day in days))
     new_steps().fold()
@@ -128,11 +128,11 @@ def test_a_reader_waits_for_live_traffic_and_a_short_backlog_but_not_for_a_long_
 def test_a_piece_of_the_backlog_that_is_cut_short_is_folded_once_by_the_next_worker(
     settings, redis_client, keys, new_steps, reviews, monkeypatch
 ):
-    monkeypatch.setattr(folding, "DAYS_PER_COMMIT", 1)
+    monkeypatch.setattr(steps_module, "DAYS_PER_COMMIT", 1)
     record(settings, harmless("/a"), harmless("/b", time=NEXT_NOON))
     new_steps().fold()
     with monkeypatch.context() as patch:
-        patch.setattr(folding, "note_folded", lambda *_: sys.exit())
+        patch.setattr(steps_module, "note_folded", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             new_steps().fold_backlog()
     with running_worker(settings):
@@ -167,7 +167,7 @@ def test_an_archive_that_is_ahead_of_a_restored_redis_gets_nothing_twice(
         record(settings, harmless(url))
     backup = {key: redis_client.dump(key) for key in redis_client.scan_iter(keys("*"))}
     with monkeypatch.context() as patch:
-        patch.setattr(folding, "FOLD_BYTES", 1)
+        patch.setattr(steps_module, "FOLD_BYTES", 1)
         assert [new_steps().fold(), new_steps().fold()] == [1, 1]
 
     redis_client.delete(*redis_client.scan_iter(keys("*")))
