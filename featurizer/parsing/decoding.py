@@ -51,6 +51,16 @@ def decode(data: Bytes, start: int, end: int, text: Bytes, pieces: Integers) -> 
     return count
 
 
+@lean_kernel
+def unescape_fully(text: Bytes, start: int, end: int) -> int:
+    """Undo up to `MAX_LAYERS` layers of escapes in place, and return the new end."""
+    for _ in range(MAX_LAYERS):
+        longer, end = end, unescape(text, start, end)
+        if end == longer:
+            break
+    return end
+
+
 @inline
 def copy_field(data: Bytes, start: int, end: int, text: Bytes) -> int:
     """Copy a field to the start of `text`, ready for `unescape`, and return its length."""

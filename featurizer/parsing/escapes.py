@@ -69,7 +69,7 @@ def unescape(text: Bytes, start: int, end: int) -> int:
             text[write] = code & 0xFF
             read, write = read + width, write + 1
         else:
-            read, write = read + width, _write_utf8(text, write, code)
+            read, write = read + width, write_utf8(text, write, code)
     return write
 
 
@@ -173,7 +173,8 @@ def _read_number(text: Bytes, start: int, end: int, base: int) -> tuple[int, int
 
 
 @lean_kernel
-def _write_utf8(text: Bytes, at: int, code: int) -> int:
+def write_utf8(text: Bytes, at: int, code: int) -> int:
+    """Write a code point, even a lone surrogate, and return where it ends."""
     if code < 0x80:
         text[at] = code
         return at + 1
