@@ -21,6 +21,7 @@ from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.queue.day_queue import Snapshot
 from urlsift.service.findings.queue.grouping import Type, group
 from urlsift.service.findings.queue.rescoring import is_whole
+from urlsift.service.findings.review.coverage import Coverage
 from urlsift.service.findings.review.listing import Listing, time_spans
 from urlsift.service.findings.review.query import Query, is_client
 from urlsift.service.findings.scoring import SCORED_SCHEMA
@@ -92,22 +93,26 @@ class Review:
             for number, fingerprint in enumerate(fingerprint_texts(best.fingerprints()))
         ]
 
-    def clients(self, query: Query) -> list[str]:
-        """Return the addresses behind the suspicious findings that a query lists, best first.
+    def accused(self, query: Query) -> Sightings:
+        """Return the sightings of the suspicious findings that a query lists, best finding first.
 
-        Such a list feeds block lists, so it leaves out proxies and whatever was judged benign.
+        They feed block lists, so whatever was judged benign is left out.
         """
         listing = self._grouped if query.group else self._plain
         numbers = listing.select(query)[query.offset :][: query.limit]
         places = np.full(len(listing.groups), -1)
         places[numbers] = np.where(listing.suspicious[numbers], np.arange(len(numbers)), -1)
-        place, standing = places[listing.groups.of_row], listing.standing
-        guilty = (place >= 0) & (standing.open | standing.attack) & ~listing.sightings["shared"]
-        clients = listing.sightings.table["client"]
+        place = places[listing.groups.of_row]
+        coverage = Coverage(listing.sightings, listing.keys[listing.groups.of_row], self._memory)
+        guilty = (place >= 0) & (coverage.open | coverage.attack)
         if query.client:
-            guilty &= np.asarray(is_client(clients, query.client))
+            guilty &= np.asarray(is_client(listing.sightings.table["client"], query.client))
         rows = np.flatnonzero(guilty)
-        return list(clients.take(rows[np.argsort(place[rows], kind="stable")]).unique().to_pylist())
+        return Sightings(listing.sightings.table.take(rows[np.argsort(place[rows], kind="stable")]))
+
+    def clients(self, query: Query) -> list[str]:
+        accused = self.accused(query)
+        return list(accused.table["client"].filter(~accused["shared"]).unique().to_pylist())
 
     def totals(self) -> dict[str, Any]:
         """Count the day's findings. `precision` is the share of the judged that were attacks."""

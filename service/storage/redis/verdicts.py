@@ -19,7 +19,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import orjson
 import pyarrow as pa
@@ -153,6 +153,12 @@ class VerdictStore:
         """Return how many of a day's findings were judged attacks, and how many benign."""
         attack, benign = self._client.hmget(self._keys("tally"), [f"{day}:attack", f"{day}:benign"])
         return int(attack or 0), int(benign or 0)
+
+    def figures(self, day: date) -> dict[str, Any]:
+        attack, benign = self.tally(day)
+        reviewed = attack + benign
+        precision = attack / reviewed if reviewed else None
+        return {"attack": attack, "benign": benign, "reviewed": reviewed, "precision": precision}
 
     def add_hits(self, transaction: Transaction, hits: Mapping[str, Hits]) -> None:
         """Credit requests, counted by fingerprint, to the verdicts that bind them."""
