@@ -6,12 +6,12 @@ import pyarrow as pa
 
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.records import request_batch
-from urlsift.service.logs import blocks
-from urlsift.service.logs.access_logs import known_layouts
 from urlsift.service.logs.formats import Format, Reading
-from urlsift.service.logs.json_documents import one_record_a_line
+from urlsift.service.logs.formats.access_logs import known_layouts
+from urlsift.service.logs.formats.recognition import named_format
 from urlsift.service.logs.reader import records_in
-from urlsift.service.logs.recognition import named_format
+from urlsift.service.logs.text import blocks
+from urlsift.service.logs.text.json_documents import one_record_a_line
 
 MAX_INFLATED_BYTES = 64 * 2**20
 MAX_LINES = 2_000_000

@@ -7,11 +7,11 @@ import pyarrow.compute as pc
 
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.text import printable
-from urlsift.service.logs.blocks import display_name
 from urlsift.service.logs.formats import Reading
-from urlsift.service.logs.lines import Field
 from urlsift.service.logs.reader import read_batches
 from urlsift.service.logs.tally import Tally, quote_line
+from urlsift.service.logs.text.blocks import display_name
+from urlsift.service.logs.text.lines import Field
 
 _ATTACK = "true yes y attack malicious bad anomalous anomaly anom"
 _HARMLESS = "false no n benign harmless good normal norm valid legitimate"

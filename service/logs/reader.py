@@ -11,14 +11,14 @@ import pyarrow as pa
 
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.records import REQUEST_SCHEMA
-from urlsift.service.logs import blocks
-from urlsift.service.logs.blocks import Block
 from urlsift.service.logs.formats import Format, Reading
-from urlsift.service.logs.json_documents import one_record_a_line
-from urlsift.service.logs.lines import BYTE_ORDER_MARK
+from urlsift.service.logs.formats.recognition import named_format, recognise, unknown_format
 from urlsift.service.logs.proxies import TrustedProxies
-from urlsift.service.logs.recognition import named_format, recognise, unknown_format
 from urlsift.service.logs.tally import Tally
+from urlsift.service.logs.text import blocks
+from urlsift.service.logs.text.blocks import Block
+from urlsift.service.logs.text.json_documents import one_record_a_line
+from urlsift.service.logs.text.lines import BYTE_ORDER_MARK
 
 _BLANK = re.compile(rb"(%s)?\s*" % BYTE_ORDER_MARK)
 

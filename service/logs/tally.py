@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from urlsift.featurizer.secrets import MASK, mask_secrets
 from urlsift.service.core.text import counted, printable
-from urlsift.service.logs.blocks import MAX_LINE_BYTES
+from urlsift.service.logs.text.blocks import MAX_LINE_BYTES
 
 EXAMPLE_BYTES = 160
 _SEARCHED_BYTES = 4096  # A token is recognised only whole, and may end well after the example.

@@ -11,10 +11,10 @@ from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.context import AppContext
 from urlsift.service.api.errors import problems
 from urlsift.service.logs import Tally
-from urlsift.service.logs.blocks import ContentError
 from urlsift.service.logs.bodies import BodyTooLargeError, read_body
 from urlsift.service.logs.formats import Reading
 from urlsift.service.logs.proxies import TrustedProxies
+from urlsift.service.logs.text.blocks import ContentError
 
 MAX_FORMAT_CHARACTERS = 4096
 ENCODINGS = ("", "identity", "gzip", "x-gzip")

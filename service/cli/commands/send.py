@@ -44,8 +44,8 @@ def send(
     log_format: LogFormat = None,
 ) -> None:
     """Send logs to the running service. A log goes on from where it was last sent."""
-    from urlsift.service.logs.blocks import STANDARD_INPUT
-    from urlsift.service.logs.recognition import named_format
+    from urlsift.service.logs.formats.recognition import named_format
+    from urlsift.service.logs.text.blocks import STANDARD_INPUT
 
     if log_format:
         named_format(log_format)
@@ -78,7 +78,7 @@ def _send_once(files: list[Path], log_format: str | None, as_attacks: bool, agai
 
 def _follow(files: Sequence[Path], log_format: str | None, as_attacks: bool) -> None:
     from urlsift.service.logs import Tally
-    from urlsift.service.logs.blocks import STANDARD_INPUT
+    from urlsift.service.logs.text.blocks import STANDARD_INPUT
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tally = Tally()

@@ -13,7 +13,7 @@ from typing import Self, TypeAlias
 from urlsift.service.core.errors import UserError
 from urlsift.service.jobs.sender.log_file import LogFile
 from urlsift.service.jobs.sender.sending import Sender
-from urlsift.service.logs import blocks
+from urlsift.service.logs.text import blocks
 
 POLL_SECONDS = 0.5
 # How long a file is kept open after it has left its name: its writer may not have let go yet.

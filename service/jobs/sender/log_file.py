@@ -6,7 +6,7 @@ from io import FileIO
 from pathlib import Path
 
 from urlsift.service.jobs.sender.ledger import digest
-from urlsift.service.logs.blocks import BLOCK_BYTES, GZIP_MAGIC, TAIL_BYTES, uncompressed
+from urlsift.service.logs.text.blocks import BLOCK_BYTES, GZIP_MAGIC, TAIL_BYTES, uncompressed
 
 HEAD_BYTES = 64 * 1024
 HEAD_LINES = 32

@@ -9,11 +9,12 @@ from pathlib import Path
 from urlsift.service.jobs.sender.destination import Destination
 from urlsift.service.jobs.sender.ledger import Ledger, Position, digest
 from urlsift.service.jobs.sender.log_file import LogFile, head_of
-from urlsift.service.logs import Tally, blocks
-from urlsift.service.logs.formats import Format, Reading, UrlList
-from urlsift.service.logs.json_documents import is_document
+from urlsift.service.logs import Tally
+from urlsift.service.logs.formats.base import Format, Reading, UrlList
+from urlsift.service.logs.formats.recognition import named_format, recognise
 from urlsift.service.logs.reader import open_records, whole_records
-from urlsift.service.logs.recognition import named_format, recognise
+from urlsift.service.logs.text import blocks
+from urlsift.service.logs.text.json_documents import is_document
 
 
 @dataclass

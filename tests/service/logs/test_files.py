@@ -7,8 +7,8 @@ import pytest
 from tests.support.logs import combined, log_of
 from urlsift.service.core.errors import UserError
 from urlsift.service.logs import ReadOptions, read_requests, total_bytes
-from urlsift.service.logs.blocks import BLOCK_BYTES, MAX_LINE_BYTES
 from urlsift.service.logs.tally import quote_line
+from urlsift.service.logs.text.blocks import BLOCK_BYTES, MAX_LINE_BYTES
 
 LOOK_ALIKES = [
     '/a?q="b",url,c\td e#f',

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from tests.support.logs import combined
 from urlsift.service.logs import Tally
-from urlsift.service.logs.blocks import ContentError
 from urlsift.service.logs.formats import Reading
+from urlsift.service.logs.formats.recognition import named_format
 from urlsift.service.logs.reader import records_in
-from urlsift.service.logs.recognition import named_format
+from urlsift.service.logs.text.blocks import ContentError
 
 SYNTAX = [
     '"',

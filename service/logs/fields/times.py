@@ -5,7 +5,7 @@ import numpy as np
 from urlsift.featurizer.kernels.alphabet import COLON, DOT, PLUS, QUOTE, SLASH, SPACE, ZERO
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
-from urlsift.service.logs.lines import DASH, NINE, Spans
+from urlsift.service.logs.text.lines import DASH, NINE, Spans
 
 UNKNOWN = -(2**62)
 DAY_MS = 86_400_000

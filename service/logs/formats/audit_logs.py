@@ -6,11 +6,11 @@ from urllib.parse import unquote_to_bytes
 
 import numpy as np
 
-from urlsift.service.logs import columns
-from urlsift.service.logs.catalog import AUDIT_KEYS
-from urlsift.service.logs.formats import FieldFormat, Reading
-from urlsift.service.logs.json_lines import JsonKeys
-from urlsift.service.logs.lines import Field, Lines
+from urlsift.service.logs.fields import columns
+from urlsift.service.logs.formats.base import FieldFormat, Reading
+from urlsift.service.logs.matchers.catalog import AUDIT_KEYS
+from urlsift.service.logs.matchers.json_lines import JsonKeys
+from urlsift.service.logs.text.lines import Field, Lines
 
 MAX_ENTRY_BYTES = 16 * 2**20  # An entry may hold the bodies of a request and its response.
 

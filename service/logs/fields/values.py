@@ -15,9 +15,10 @@ from urlsift.featurizer.kernels.alphabet import (
     SPACE,
     ZERO,
 )
-from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
-from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Spans
+from urlsift.featurizer.parsing.escapes import write_utf8
+from urlsift.service.logs.text.lines import COMMA, DASH, NINE, Escaping, Spans
 
 MISSING = -1
 _MAX_DIGITS = 18
@@ -84,7 +85,7 @@ def _decode(data: Bytes, at: int, end: int, marker: int, out: Bytes, size: int) 
             ):
                 value, length = code, 3
         if length > 4:
-            size = _write_utf8(value, out, size)
+            size = write_utf8(out, size, value)
         else:
             out[size] = value
             size += 1
@@ -121,15 +122,6 @@ def _hex(data: Bytes, start: int, digits: int, end: int) -> int:
             return MISSING
         value = value * 16 + HEX_VALUE[data[at]]
     return value
-
-
-@inline
-def _write_utf8(code: int, out: Bytes, size: int) -> int:
-    extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-    out[size] = (0, 0xC0, 0xE0, 0xF0)[extra] | code >> 6 * extra
-    for index in range(1, extra + 1):
-        out[size + index] = 0x80 | code >> 6 * (extra - index) & 0x3F
-    return size + extra + 1
 
 
 @kernel

@@ -5,14 +5,20 @@ import re
 from collections.abc import Callable
 
 from urlsift.service.core.errors import UserError
-from urlsift.service.logs import columns
-from urlsift.service.logs.access_logs import ANY_LAYOUT, custom_layout, known_layouts
-from urlsift.service.logs.audit_logs import AuditLog, begins_entry
-from urlsift.service.logs.blocks import ContentError
-from urlsift.service.logs.formats import Format, UrlList
-from urlsift.service.logs.lines import OPEN_OBJECT, Flags, Lines
-from urlsift.service.logs.tables import MAX_TITLE_LINES, W3C_FIELDS, Table, W3cLog, header_columns
+from urlsift.service.logs.fields import columns
+from urlsift.service.logs.formats.access_logs import ANY_LAYOUT, custom_layout, known_layouts
+from urlsift.service.logs.formats.audit_logs import AuditLog, begins_entry
+from urlsift.service.logs.formats.base import Format, UrlList
+from urlsift.service.logs.formats.tables import (
+    MAX_TITLE_LINES,
+    W3C_FIELDS,
+    Table,
+    W3cLog,
+    header_columns,
+)
 from urlsift.service.logs.tally import quote_line
+from urlsift.service.logs.text.blocks import ContentError
+from urlsift.service.logs.text.lines import OPEN_OBJECT, Flags, Lines
 
 SAMPLE_LINES = 1000
 _OWN_CLASS: dict[str, Callable[[], Format]] = {

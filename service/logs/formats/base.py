@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from urlsift.service.core.records import request_batch
-from urlsift.service.logs import columns
-from urlsift.service.logs.lines import Field, Lines
+from urlsift.service.logs.fields import columns
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.logs.tally import Tally
+from urlsift.service.logs.text.lines import Field, Lines
 
 
 @dataclass(frozen=True)

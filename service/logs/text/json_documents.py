@@ -9,8 +9,8 @@ import numpy as np
 from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
-from urlsift.service.logs.blocks import peek
-from urlsift.service.logs.lines import (
+from urlsift.service.logs.text.blocks import peek
+from urlsift.service.logs.text.lines import (
     BYTE_ORDER_MARK,
     CLOSE_BRACKET,
     CLOSE_OBJECT,

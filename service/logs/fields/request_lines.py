@@ -5,7 +5,7 @@ import numpy as np
 from urlsift.featurizer.kernels.alphabet import COLON, QUESTION, QUOTE, SLASH, SPACE
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes
-from urlsift.service.logs.lines import (
+from urlsift.service.logs.text.lines import (
     CLOSE_BRACKET,
     COMMA,
     DASH,

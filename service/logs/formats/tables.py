@@ -6,12 +6,12 @@ import re
 import numpy as np
 
 from urlsift.featurizer.kernels.alphabet import HASH
-from urlsift.service.logs import values
-from urlsift.service.logs.blocks import MAX_LINE_BYTES, ContentError
-from urlsift.service.logs.catalog import HEADINGS
-from urlsift.service.logs.cells import Columns
-from urlsift.service.logs.formats import FieldFormat, Reading
-from urlsift.service.logs.lines import Escaping, Field, Lines
+from urlsift.service.logs.fields import values
+from urlsift.service.logs.formats.base import FieldFormat, Reading
+from urlsift.service.logs.matchers.catalog import HEADINGS
+from urlsift.service.logs.matchers.cells import Columns
+from urlsift.service.logs.text.blocks import MAX_LINE_BYTES, ContentError
+from urlsift.service.logs.text.lines import Escaping, Field, Lines
 
 W3C_FIELDS = b"#Fields:"
 MAX_TITLE_LINES = 20

@@ -25,7 +25,7 @@ from urlsift.featurizer.kernels.alphabet import (
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.core.errors import UserError
-from urlsift.service.logs.lines import COMMA, DASH, NINE, Escaping, Field, Flags, Lines
+from urlsift.service.logs.text.lines import COMMA, DASH, NINE, Escaping, Field, Flags, Lines
 
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _URL_FIELDS = (Field.URL, Field.REQUEST, Field.PATH, Field.MESSAGE)

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.texts import Integers
 from urlsift.service.core.records import REQUEST_SCHEMA
-from urlsift.service.logs import request_lines, times, values
-from urlsift.service.logs.lines import Field, Flags, Lines, Spans
+from urlsift.service.logs.fields import request_lines, times, values
 from urlsift.service.logs.proxies import TrustedProxies
+from urlsift.service.logs.text.lines import Field, Flags, Lines, Spans
 
 MAX_NAME_BYTES = 255  # For a method, host or address.
 

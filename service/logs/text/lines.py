@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from urlsift.featurizer.kernels.alphabet import SPACE
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
-from urlsift.service.logs.blocks import MAX_LINE_BYTES
+from urlsift.service.logs.text.blocks import MAX_LINE_BYTES
 
 Flags: TypeAlias = NDArray[np.bool_]
 # `[0]` has the starts and `[1]` the ends, one per line. An empty span is a missing value.

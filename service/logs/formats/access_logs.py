@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 import pyarrow.compute as pc
 
-from urlsift.service.logs import columns, values
-from urlsift.service.logs.catalog import LAYOUTS, NAMES, SHAPES
-from urlsift.service.logs.formats import FieldFormat, Reading
-from urlsift.service.logs.json_lines import JsonKeys
-from urlsift.service.logs.lines import NEWLINE, RETURN, Escaping, Field, Lines
-from urlsift.service.logs.templates import LineMatcher
+from urlsift.service.logs.fields import columns, values
+from urlsift.service.logs.formats.base import FieldFormat, Reading
+from urlsift.service.logs.matchers.catalog import LAYOUTS, NAMES, SHAPES
+from urlsift.service.logs.matchers.json_lines import JsonKeys
+from urlsift.service.logs.matchers.templates import LineMatcher
+from urlsift.service.logs.text.lines import NEWLINE, RETURN, Escaping, Field, Lines
 
 ANY_LAYOUT = "access"
 MAX_WRAPPERS = 3  # A shipper's record, around Docker's, around the server's own JSON.

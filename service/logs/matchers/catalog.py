@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from urlsift.service.logs.lines import Escaping, Field
-from urlsift.service.logs.templates import Shape
+from urlsift.service.logs.matchers.templates import Shape
+from urlsift.service.logs.text.lines import Escaping, Field
 
 # One vocabulary serves nginx variables, JSON keys and column headings. It is in lower case, with
 # `_` for any separator or nesting. Where a record has several names for a field, the first wins.

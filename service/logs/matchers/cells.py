@@ -7,8 +7,17 @@ import numpy as np
 from urlsift.featurizer.kernels.alphabet import QUOTE, SPACE
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
-from urlsift.service.logs.blocks import MAX_LINE_BYTES
-from urlsift.service.logs.lines import NEWLINE, RETURN, TAB, Escaping, Field, Flags, Lines, Spans
+from urlsift.service.logs.text.blocks import MAX_LINE_BYTES
+from urlsift.service.logs.text.lines import (
+    NEWLINE,
+    RETURN,
+    TAB,
+    Escaping,
+    Field,
+    Flags,
+    Lines,
+    Spans,
+)
 
 _URL_FIELDS = (Field.URL, Field.REQUEST, Field.QUERY, Field.PATH)
 

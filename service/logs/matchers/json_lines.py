@@ -14,7 +14,7 @@ from urlsift.featurizer.kernels.alphabet import BACKSLASH, COLON, DOT, LOWER, QU
 from urlsift.featurizer.kernels.hashing import mix
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
-from urlsift.service.logs.lines import (
+from urlsift.service.logs.text.lines import (
     CLOSE_BRACKET,
     CLOSE_OBJECT,
     COMMA,

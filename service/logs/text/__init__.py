@@ -1,0 +1,1 @@
+"""From the bytes of a file or a body to blocks of whole lines."""
