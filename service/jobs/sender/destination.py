@@ -44,6 +44,7 @@ class Destination:
         warn: Callable[[str], None],
     ) -> None:
         self.receipts = Receipts()
+        self.as_attacks = as_attacks
         self._client = client
         self._reading = Reading(tally, flagged_only=as_attacks)
         self._patience_seconds = patience_seconds
@@ -53,16 +54,26 @@ class Destination:
     def identify(self, *, wait: bool) -> str:
         """Return a name that differs for another service, or for this one with new data."""
         answer = self._post("/ingest") if wait else self._client.post("/ingest")
-        return f"{answer['store']}-{'attacks' if self._reading.flagged_only else 'traffic'}"
+        return f"{answer['store']}-{'attacks' if self.as_attacks else 'traffic'}"
 
     def deliver(self, log_format: Format, text: bytes, key: str) -> None:
         """Return once the service has the block. Under one key, it counts only once."""
         header = log_format.header  # Reading the block may replace it.
         batch = log_format.read(text, self._reading)
-        if self._reading.flagged_only:
+        if self.as_attacks:
             self._deliver_attacks(batch.select(_ATTACK_COLUMNS))
         elif len(batch):
             self._deliver_traffic(log_format.name, header + text, key)
+
+    def summary(self) -> str:
+        """Return what the service has answered, as a sentence or two."""
+        got = self.receipts
+        if not self.as_attacks:
+            return f"Requests sent: {got.accepted:,}. Flagged: {got.malicious:,}."
+        summary = f"Known attacks added: {got.accepted:,}. Known already: {got.known:,}."
+        if got.dropped:
+            summary += f" Dropped as too long or inside a secret: {got.dropped:,}."
+        return summary
 
     def _deliver_traffic(self, format_name: str, body: bytes, key: str) -> None:
         headers = {"Idempotency-Key": key, "Content-Type": "text/plain"}

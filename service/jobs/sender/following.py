@@ -16,12 +16,30 @@ from urlsift.service.jobs.sender.sending import Sender
 from urlsift.service.logs.text import blocks
 
 POLL_SECONDS = 0.5
+REPORT_SECONDS = 600  # How often a follower tells of lines that it skipped.
 # How long a file is kept open after it has left its name: its writer may not have let go yet.
 LINGER_SECONDS = 300
 # What rotation adds to a name: `.1`, `-20260304`, `.2.gz`, or a date before the extension.
 _ROTATED = r"[._-]\d[\w.-]*"
 
 _FileId: TypeAlias = tuple[int, int]  # Device and inode.
+
+
+def follow(patterns: Sequence[Path], sender: Sender, note: Callable[[str], None]) -> None:
+    """Send the files' new lines until interrupted, or standard input until it ends."""
+    if blocks.STANDARD_INPUT in patterns:
+        sender.send_whole(blocks.STANDARD_INPUT)
+        return
+    reported: list[str] = []
+    report_at = time.monotonic()
+    with Follower(patterns, sender, note) as follower:
+        note(f"Following {', '.join(map(str, patterns))}. Stop with Ctrl+C.")
+        while True:
+            follower.poll()
+            if time.monotonic() >= report_at and sender.tally.notes() != reported:
+                reported, report_at = sender.tally.notes(), time.monotonic() + REPORT_SECONDS
+                note("\n".join(reported))
+            time.sleep(POLL_SECONDS)
 
 
 @dataclass

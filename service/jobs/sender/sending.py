@@ -1,20 +1,24 @@
 """Sending what a file holds beyond the place that the ledger has for it."""
 
+import math
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from urlsift.service.jobs.client import ServiceClient
 from urlsift.service.jobs.sender.destination import Destination
-from urlsift.service.jobs.sender.ledger import Ledger, Position, digest
+from urlsift.service.jobs.sender.ledger import Ledger, Position, digest, open_ledger
 from urlsift.service.jobs.sender.log_file import LogFile, head_of
 from urlsift.service.logs import Tally
 from urlsift.service.logs.formats.base import Format, Reading, UrlList
 from urlsift.service.logs.formats.recognition import named_format, recognise
-from urlsift.service.logs.reader import open_records, whole_records
+from urlsift.service.logs.reader import nothing_read, open_records, whole_records
 from urlsift.service.logs.text import blocks
 from urlsift.service.logs.text.json_documents import is_document
+
+PATIENCE_SECONDS = 300  # How long a single run waits for a service that has stopped answering.
 
 
 @dataclass
@@ -24,6 +28,14 @@ class Sender:
     tally: Tally
     log_format: str | None = None
     resumed_files: int = 0  # Those of which a part had been sent before.
+
+    def send_files(self, paths: Sequence[Path], *, again: bool) -> None:
+        """Send finished files. It is an error if they hold no request at all."""
+        for path in paths:
+            # The service itself tells an attack that it has from one that was removed.
+            self.send_once(path, again=again or self.destination.as_attacks)
+        if not self.tally.requests and not self.resumed_files:
+            raise nothing_read(paths, self.tally)
 
     def send_whole(self, path: Path) -> None:
         """Send all of a file or pipe, and remember nothing."""
@@ -118,6 +130,28 @@ class Sender:
         for chunk in chunks:
             self.tally.bytes_done = before + file.bytes_read
             yield chunk
+
+
+@contextmanager
+def open_sender(
+    client: ServiceClient,
+    data_dir: Path,
+    tally: Tally,
+    log_format: str | None,
+    *,
+    as_attacks: bool,
+    wait_for_ever: bool,
+    warn: Callable[[str], None],
+) -> Iterator[Sender]:
+    """Yield a sender to the service, with the ledger that is kept for that service."""
+    patience = math.inf if wait_for_ever else PATIENCE_SECONDS
+    destination = Destination(
+        client, tally, as_attacks=as_attacks, patience_seconds=patience, warn=warn
+    )
+    with open_ledger(
+        data_dir / "sent" / f"{destination.identify(wait=wait_for_ever)}.db"
+    ) as ledger:
+        yield Sender(destination, ledger, tally, log_format)
 
 
 def _beginning_with(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:

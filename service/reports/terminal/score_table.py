@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.service.core.text import printable
+from urlsift.service.core.text import printable, score_text
 from urlsift.service.reports.exports.rows import Column, join_lines
 
 SCORES_HEADER = b"SCORE  NOVELTY  KIND       URL\n"
@@ -25,5 +25,5 @@ def encode_scores(scored: pa.RecordBatch) -> memoryview:
 
 
 def _three_places(fractions: pa.Array) -> pa.Array:
-    texts = pa.array([f"{thousandths / 1000:.3f}" for thousandths in range(1001)], pa.binary())
-    return texts.take(np.rint(fractions.to_numpy() * 1000).astype(np.int64))
+    texts = pa.array([score_text(thousandths / 1000) for thousandths in range(1001)], pa.binary())
+    return texts.take((fractions.to_numpy() * 1000).round(9).astype(np.int64))
