@@ -8,7 +8,7 @@ import typer
 from urlsift.service.cli.commands.score import Format
 from urlsift.service.cli.progress import note, write_result
 from urlsift.service.cli.remote import running_service
-from urlsift.service.core.text import printable
+from urlsift.service.core.text import printable, score_text
 
 commands = typer.Typer()
 
@@ -58,7 +58,7 @@ def _show(answer: Mapping[str, Any]) -> None:
     width = max((len(printable(item["client"] or "-")) for item in items), default=0)
     for item in items:
         who, status = printable(item["client"] or "-"), item["status"] or "-"
-        scored = f"{item['score']:.2f}  {item['kind'] or '-':<9}"
+        scored = f"{score_text(item['score'])}  {item['kind'] or '-':<9}"
         request = printable(f"{item['method'] or '-'} {item['url']}")
         print(f"{item['time'][:19]}Z  {who:<{width}}  {status:>3}  {scored}  {request}")
     span = " to ".join(dict.fromkeys([days[0], days[-1]])) if days else "the archive is empty"

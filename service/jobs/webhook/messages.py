@@ -2,7 +2,7 @@
 
 import html
 
-from urlsift.service.core.text import printable
+from urlsift.service.core.text import printable, score_text
 from urlsift.service.findings.explanation import explain
 from urlsift.service.findings.finding import Finding
 
@@ -52,7 +52,7 @@ def _facts(finding: Finding) -> str:
         "Finding": finding["id"],
         "Host": finding["host"],
         "Status": finding["status"],
-        "Score": f"{finding['score']:.3f}",
+        "Score": score_text(finding["score"]),
         "Requests": f"{finding['count']:,}",
         "Clients": clients,
     }

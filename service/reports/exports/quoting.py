@@ -1,133 +1,74 @@
 """Columns of hostile bytes as quoted JSON strings or CSV cells.
 
-Both come out as valid UTF-8 with nothing that a terminal would obey. A byte that is not UTF-8
-becomes `%XX`, as in `text.url_text`.
+Both come out as valid UTF-8 with nothing that a terminal would obey, by the rules of `core.text`.
 """
+
+import json
+import re
+from collections.abc import Callable
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from urlsift.featurizer.kernels.jit import inline, kernel
-from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
+from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE
+from urlsift.featurizer.kernels.texts import as_binary, as_buffers
+from urlsift.service.core.text import printable, url_text
+from urlsift.service.reports.exports.rows import Column, join_rows
 
-_QUOTE, _APOSTROPHE, _BACKSLASH, _PERCENT, _SEMICOLON, _SPACE, _LETTER_U = b"\"'\\%; u"
-_HEX_DIGITS = np.frombuffer(b"0123456789ABCDEF", np.uint8)
-_FORMULA_STARTS = tuple(map(ord, "=+-@\uff1d\uff0b\uff0d\uff20"))  # plain and full-width
-_MAX_GROWTH = 6  # bytes written for one byte read, as in \u0000
-_INVALID = -1
+_FORMULA = '[ "]*[-=+@\uff1d\uff0b\uff0d\uff20]'  # plain and full-width
+_STARTS_FORMULA = re.compile(_FORMULA)
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
+_OPENS_FORMULA = re.compile(f";(?={_FORMULA})")
+_MAY_HOLD_FORMULA = "(^|;) *[-=+@]"  # in a text that is otherwise plain
+_JSON = json.JSONEncoder(ensure_ascii=False)
+_TILDE = ord("~")
 
 
 def json_strings(texts: pa.Array) -> pa.BinaryArray:
     """Return each text as a JSON string. A null becomes an empty one."""
-    return from_buffers(*_quote(*as_buffers(texts), False))
+    texts = as_binary(texts)
+    return _quoted(texts, _need_escapes(texts), _json_string)
 
 
 def csv_cells(texts: pa.Array) -> pa.BinaryArray:
     """Return each text as a one-line CSV cell that no spreadsheet takes for a formula."""
-    return from_buffers(*_quote(*as_buffers(texts), True))
+    texts = as_binary(texts)
+    formulas = pc.match_substring_regex(texts, _MAY_HOLD_FORMULA).fill_null(False)
+    return _quoted(texts, pc.or_(_need_escapes(texts), formulas), _csv_cell)
 
 
-@kernel
-def _quote(offsets: Integers, data: Bytes, for_csv: bool) -> tuple[Integers, Bytes]:
-    rows = len(offsets) - 1
-    out = np.empty(_MAX_GROWTH * (offsets[-1] - offsets[0]) + 3 * rows, np.uint8)
-    bounds = np.zeros(rows + 1, np.int64)
-    size = 0
-    for row in range(rows):
-        at, end = offsets[row], offsets[row + 1]
-        size = _put(out, size, _QUOTE)
-        if for_csv and _starts_formula(data, at, end):
-            size = _put(out, size, _APOSTROPHE)
-        while at < end:
-            if _is_plain(data[at]):
-                size = _put(out, size, data[at])
-                at += 1
-            elif for_csv:
-                at, size = _put_csv_character(data, at, end, out, size)
-            else:
-                at, size = _put_json_character(data, at, end, out, size)
-        size = _put(out, size, _QUOTE)
-        bounds[row + 1] = size
-    return bounds, out[:size]
+def _json_string(text: str) -> str:
+    return _spelled(_JSON.encode(text), lambda hidden: json.dumps(hidden)[1:-1])
 
 
-@kernel
-def _put_json_character(data: Bytes, at: int, end: int, out: Bytes, size: int) -> tuple[int, int]:
-    code, length = _character(data, at, end)
-    if code == _INVALID:
-        return at + 1, _put_hex(out, _put(out, size, _PERCENT), data[at])
-    if _is_control(code):
-        size = _put(out, _put(out, size, _BACKSLASH), _LETTER_U)
-        return at + length, _put_hex(out, _put_hex(out, size, code >> 8), code & 0xFF)
-    if code in (_QUOTE, _BACKSLASH):
-        size = _put(out, size, _BACKSLASH)
-    for byte in range(at, at + length):
-        size = _put(out, size, data[byte])
-    return at + length, size
+def _csv_cell(text: str) -> str:
+    text = _OPENS_FORMULA.sub("%3B", _spelled(text, quote)).replace('"', '""')
+    return f'"\'{text}"' if _STARTS_FORMULA.match(text) else f'"{text}"'
 
 
-@kernel
-def _put_csv_character(data: Bytes, at: int, end: int, out: Bytes, size: int) -> tuple[int, int]:
-    code, length = _character(data, at, end)
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
-    opens_formula = code == _SEMICOLON and _starts_formula(data, at + 1, end)
-    escaped = code == _INVALID or _is_control(code) or opens_formula
-    if code == _QUOTE:
-        size = _put(out, size, _QUOTE)
-    for byte in range(at, at + length):
-        if escaped:
-            size = _put_hex(out, _put(out, size, _PERCENT), data[byte])
-        else:
-            size = _put(out, size, data[byte])
-    return at + length, size
+def _spelled(text: str, spell: Callable[[str], str]) -> str:
+    if printable(text) == text:
+        return text
+    return "".join(c if printable(c) == c else spell(c) for c in text)
 
 
-@kernel
-def _starts_formula(data: Bytes, at: int, end: int) -> bool:
-    while at < end and data[at] in (_SPACE, _QUOTE):
-        at += 1
-    return at < end and _character(data, at, end)[0] in _FORMULA_STARTS
+def _need_escapes(texts: pa.BinaryArray) -> pa.BooleanArray:
+    """Tell the texts that hold a quote, a backslash, or anything but printable ASCII."""
+    offsets, data = as_buffers(texts)
+    data = data[offsets[0] : offsets[-1]]
+    odd = np.flatnonzero((data < SPACE) | (data > _TILDE) | (data == QUOTE) | (data == BACKSLASH))
+    return pa.array(np.diff(odd.searchsorted(offsets - offsets[0])) > 0)
 
 
-@kernel
-def _character(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Return the code point at `at`, or `_INVALID`, and its length in bytes."""
-    lead = np.int64(data[at]).item()
-    if lead < 0x80:
-        return lead, 1
-    length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if not 0xC2 <= lead <= 0xF4 or at + length > end:
-        return _INVALID, 1
-    code = lead & (0x7F >> length)
-    for following in range(at + 1, at + length):
-        if data[following] & 0xC0 != 0x80:
-            return _INVALID, 1
-        code = code << 6 | data[following] & 0x3F
-    smallest = 0x80 if length == 2 else 0x800 if length == 3 else 0x10000
-    if not smallest <= code <= 0x10FFFF or 0xD800 <= code <= 0xDFFF:
-        return _INVALID, 1
-    return code, length
-
-
-@inline
-def _is_plain(byte: int) -> bool:
-    return _SPACE <= byte < 0x7F and byte != _QUOTE and byte != _BACKSLASH and byte != _SEMICOLON
-
-
-@inline
-def _is_control(code: int) -> bool:
-    """Tell whether a character moves the cursor, ends a line or changes the text's direction."""
-    is_layout = 0x200E <= code <= 0x200F or 0x2028 <= code <= 0x202E or 0x2066 <= code <= 0x2069
-    return code < _SPACE or 0x7F <= code <= 0x9F or code == 0x061C or is_layout
-
-
-@inline
-def _put(out: Bytes, size: int, byte: int) -> int:
-    out[size] = byte
-    return size + 1
-
-
-@inline
-def _put_hex(out: Bytes, size: int, byte: int) -> int:
-    out[size], out[size + 1] = _HEX_DIGITS[byte >> 4], _HEX_DIGITS[byte & 0xF]
-    return size + 2
+def _quoted(
+    texts: pa.BinaryArray, special: pa.BooleanArray, write: Callable[[str], str]
+) -> pa.BinaryArray:
+    """Put texts between quotes. Only the few `special` ones are written one by one."""
+    quoted = join_rows([Column(b'"', texts, b'"')], b'"')
+    if not special.true_count:
+        return quoted
+    distinct = texts.filter(special).dictionary_encode()
+    written = [write(url_text(text)).encode() for text in distinct.dictionary.to_pylist()]
+    return pc.replace_with_mask(quoted, special, pa.array(written).take(distinct.indices))
