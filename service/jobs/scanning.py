@@ -20,11 +20,11 @@ from urlsift.service.core.pipeline import map_in_order
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.findings.days import EPOCH, day_numbers
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
+from urlsift.service.findings.review.coverage import Knowledge
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.review.summary import Overview
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
-from urlsift.service.findings.verdicts import Memory
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
 from urlsift.service.storage.redis.labels import label_id
 
@@ -106,7 +106,7 @@ class Scan:
             return Review(snapshot)
         reported = set(map(label_id, self.known_attacks["url"].to_pylist()))
         flagged = [url for url in snapshot.urls() if label_id(url) in reported]
-        return Review(snapshot, Memory(known_attacks=flagged))
+        return Review(snapshot, Knowledge(known_attacks=flagged))
 
 
 def _local_fingerprint_key() -> bytes:

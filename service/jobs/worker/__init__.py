@@ -4,7 +4,6 @@ process.py    the lease, and the threads that run while this worker holds it
 rounds.py     which step comes next, and what happens when one fails
 steps.py      the steps that change Redis, each one atomic
 queues.py     what those steps do to the days' queues and the baseline
-hits.py       how often each verdict has matched
 upkeep.py     when the archive is compacted and pruned
 """
 

@@ -12,7 +12,6 @@ import redis
 from urlsift.service.core.settings import Settings
 from urlsift.service.findings.days import split_by_day
 from urlsift.service.findings.scoring import score_requests
-from urlsift.service.jobs.worker.hits import count_hits
 from urlsift.service.jobs.worker.queues import Queues
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.parts import Part
@@ -44,7 +43,6 @@ class Steps:
         self._backlog = Backlog(client, self._keys)
         self._reviews = Reviews(client, self._keys)
         self._days = self._reviews.days
-        self._verdicts = self._reviews.verdicts
         self._queues = Queues(settings, client, self._reviews)
         self._detector = lru_cache(1)(ModelRegistry(client, self._keys).detector)
 
@@ -62,7 +60,7 @@ class Steps:
         scored = _decode(entries)
         days = self._by_day(scored)
         self._archive_days(days, entries)
-        self._verdicts.add_hits(transaction, count_hits(scored, self._verdicts.bound()))
+        self._reviews.count_hits(transaction, scored)
         drop_entries(self._keys, transaction, entries)
         *older, newest = _in_pieces(days)
         for piece in older:
