@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from urlsift.featurizer import MAX_URL_BYTES
 
 # What a client sends is `binary`, because attacks are often not valid UTF-8.
 # Only `url` is always present; a source that lacks a column leaves it null.
@@ -21,6 +24,16 @@ REQUEST_SCHEMA = pa.schema(
     ]
 )
 
+# The most that is kept of each field, on every way in: characters of text, and bytes of binary.
+FIELD_LIMITS = {
+    "url": MAX_URL_BYTES,
+    "method": 32,
+    "host": 261,  # the longest domain name, and a port
+    "client": 255,
+    "user_agent": MAX_URL_BYTES,
+    "referer": MAX_URL_BYTES,
+}
+
 
 def request_batch(columns: Mapping[str, Any]) -> pa.RecordBatch:
     """Build a batch from Arrow arrays or lists, with nulls for the columns that are not given."""
@@ -32,3 +45,14 @@ def request_batch(columns: Mapping[str, Any]) -> pa.RecordBatch:
         for field in REQUEST_SCHEMA
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=REQUEST_SCHEMA)
+
+
+def within_limits(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Cut each field to its limit. A client chooses these texts, so it must not lose a batch."""
+    for name, limit in FIELD_LIMITS.items():
+        column = batch[name]
+        if column.nbytes > limit and (pc.max(pc.binary_length(column)).as_py() or 0) > limit:
+            cut = pc.binary_slice if pa.types.is_binary(column.type) else pc.utf8_slice_codeunits
+            place = batch.schema.get_field_index(name)
+            batch = batch.set_column(place, batch.field(place), cut(column, 0, limit))
+    return batch
