@@ -37,8 +37,6 @@ logger = logging.getLogger(__name__)
 BACKLOG = 2048  # connections that wait while an API process starts
 MEMORY_FOLDER = "/dev/shm"
 EXAMPLE_BODY = shlex.quote('{"url": "/download?file=../../etc/passwd", "record": false}')
-# The demo must not reach the real Redis, archive, cluster or webhook.
-UNSET_IN_DEMO = ("redis_url", "archive_url", "dask_scheduler", "webhook_url")
 
 
 def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool) -> None:
@@ -47,11 +45,8 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
     env = _child_environment()
     if demo:
         folder = folder.demo
-        settings = settings.model_copy(
-            update={"data_dir": folder.path} | dict.fromkeys(UNSET_IN_DEMO)
-        )
-        env |= {PREFIX + name.upper(): "" for name in UNSET_IN_DEMO}
-        env[PREFIX + "DATA_DIR"] = str(folder.path)
+        settings = Settings(**dict(settings) | {"demo": True, "data_dir": folder.path})
+        env |= {PREFIX + "DEMO": "true", PREFIX + "DATA_DIR": str(folder.path)}
 
     os.umask(0o077)  # what the children write is for this user alone, whatever the folder's mode
     with ExitStack() as stack:
@@ -168,15 +163,20 @@ def _address_of(listener: socket.socket) -> str:
 
 
 def _announce(settings: Settings, address: str, *, demo: bool) -> None:
-    """Say how to get in, without a token: this output often ends up in a log."""
+    """Say how to get in. Only a terminal gets a login link, since other output is often kept."""
     logger.info("Serving on %s", address)
     if settings.log_format == "json":
         return
     folder = DataFolder(settings.data_dir)
     token = "$URLSIFT_TOKEN" if settings.token else f"$(cat {shlex.quote(str(folder.token_file))})"
-    lines = [
-        f"Open {address}/{asyncio.run(_login_fragment(settings))}",
-        "(the link works once, within an hour; `urlsift login` prints another)",
+    if sys.stdout.isatty():
+        lines = [
+            f"Open {address}/{asyncio.run(_login_fragment(settings))}",
+            "(the link works once, within an hour; `urlsift login` prints another)",
+        ]
+    else:
+        lines = [f"Open {address}/ with the link that `urlsift login` prints."]
+    lines += [
         "",
         f'curl {address}/score -H "Authorization: Bearer {token}" --data {EXAMPLE_BODY}',
     ]

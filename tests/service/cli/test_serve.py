@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import re
 import signal
 import socket
@@ -12,7 +14,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.programs import environment, require_program, run_cli
+from tests.support.programs import URLSIFT, environment, require_program, run_cli
 from tests.support.service import client_for
 from tests.support.waiting import wait_until
 from urlsift.featurizer.kernels.cache import cache_folder
@@ -53,14 +55,31 @@ def test_a_first_start_says_how_to_get_in_without_printing_the_token(start_servi
     answer = subprocess.run(curl, shell=True, capture_output=True, check=True).stdout
     assert json.loads(answer)["results"][0]["malicious"]
 
-    for text in (service.log(), service.run_cli("login").stdout):
-        with client_for(service.url) as browser:
-            code = re.search(r"/#token=(\w+)", text)[1]
-            assert browser.post("/session", json={"token": code}).json()["role"] == "admin"
+    assert "#token=" not in service.log()  # which is a file, as a journal is
+    with client_for(service.url) as browser:
+        code = re.search(r"/#token=(\w+)", service.run_cli("login").stdout)[1]
+        assert browser.post("/session", json={"token": code}).json()["role"] == "admin"
 
     assert service.token not in service.log()
     assert stat.S_IMODE(DataFolder(service.settings.data_dir).token_file.stat().st_mode) == 0o600
     assert_one_line(service.run_cli("serve", "--port", 0), "another urlsift is using")
+
+
+@pytest.mark.slow
+def test_a_terminal_gets_a_login_link(tmp_path):
+    screen, terminal = pty.openpty()
+    command = [*URLSIFT, "serve", "--port", "0"]
+    with (
+        subprocess.Popen(command, env=environment(DATA_DIR=tmp_path), stdout=terminal) as server,
+        os.fdopen(screen) as lines,
+    ):
+        os.close(terminal)
+        try:
+            url, code = next(line for line in lines if "Open" in line).split()[1].split("/#token=")
+            with client_for(url) as browser:
+                assert browser.post("/session", json={"token": code}).json()["role"] == "admin"
+        finally:
+            server.terminate()
 
 
 @pytest.mark.slow
