@@ -1,12 +1,12 @@
 """Clients for the configured Redis, or for the data folder's embedded one.
 
-Replies are bytes. A command is sent again once if its connection broke, so writes must be
-idempotent.
+Replies are bytes. A command is sent again once, on a new connection, if its own broke or leads to a
+primary that a failover has demoted. So writes must be idempotent.
 """
 
 import secrets
 from typing import Any, cast
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import redis
 import redis.asyncio
@@ -17,6 +17,7 @@ from redis.backoff import NoBackoff
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
+from urlsift.service.storage.redis.failover import follow_failovers, follow_failovers_async
 from urlsift.service.storage.redis.keys import Keys
 
 FORMAT_VERSION = 1  # of everything under the key prefix
@@ -34,6 +35,7 @@ def connect(settings: Settings) -> redis.Redis:
     """Return a blocking, thread-safe client, which connects on first use."""
     retry = redis.retry.Retry(NoBackoff(), 1, (redis.ConnectionError,))
     pool = redis.BlockingConnectionPool.from_url(_url(settings), retry=retry, **_options(settings))
+    follow_failovers(pool, *_sentinels(settings))
     return redis.Redis.from_pool(pool)
 
 
@@ -43,6 +45,7 @@ def connect_async(settings: Settings) -> redis.asyncio.Redis:
     pool = redis.asyncio.BlockingConnectionPool.from_url(
         _url(settings), retry=retry, **_options(settings)
     )
+    follow_failovers_async(pool, *_sentinels(settings))
     return redis.asyncio.Redis.from_pool(pool)
 
 
@@ -84,6 +87,12 @@ def _url(settings: Settings) -> str:
     if settings.redis_url:
         return settings.redis_url.get_secret_value()
     return "unix://" + quote(str(DataFolder(settings.data_dir).redis_socket()))
+
+
+def _sentinels(settings: Settings) -> tuple[list[str], str]:
+    """Return their addresses, and their name for the primary. `hostname` would lower its case."""
+    name = urlsplit(_url(settings)).netloc.rpartition("@")[2].partition(":")[0]
+    return [url.get_secret_value() for url in settings.redis_sentinels], name
 
 
 def _options(settings: Settings) -> dict[str, Any]:
