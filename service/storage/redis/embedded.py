@@ -19,6 +19,7 @@ from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.processes import GuardedProcess
 from urlsift.service.storage.redis.connection import DURABLE_CONFIGURATION
+from urlsift.service.storage.redis.torn_log import repair_tail
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class EmbeddedRedis:
         self._program = _choose_program(self._folder / "server")
 
     def start(self) -> GuardedProcess:
+        repair_tail(self._folder)
         options = {
             "dir": self._folder,
             "port": 0,

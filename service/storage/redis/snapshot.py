@@ -7,9 +7,13 @@ import pyarrow as pa
 import redis
 from redis.client import Pipeline
 
+from urlsift.service.core.errors import UserError
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.scripts import lua_source
 from urlsift.service.storage.redis.stream import EntryId
+
+SCAN_STEP = 1000
+MAX_READINGS = 20
 
 SCHEMA = pa.schema(
     [
@@ -37,7 +41,7 @@ class RedisSnapshot:
 
     @classmethod
     def take(cls, client: redis.Redis, keys: Keys) -> Self:
-        reply = client.register_script(lua_source("snapshot"))(args=[keys("")])
+        reply = _read_all(client, keys)
         rows = (Row(key.decode(), kind.decode(), ttl, items) for key, kind, ttl, items in reply)
         # A lease belongs to a process, which will not be there after a restore.
         return cls([row for row in rows if not row.key.endswith(":lease")])
@@ -69,7 +73,7 @@ class RedisSnapshot:
     def replace(self, client: redis.Redis, keys: Keys) -> None:
         """Make the prefix hold this and nothing else, in one transaction."""
         pipe = client.pipeline()
-        for key in client.scan_iter(keys("*"), count=1000):
+        for key in client.scan_iter(keys("*"), count=SCAN_STEP):
             pipe.delete(key)
         written: set[str] = set()
         for row in self.rows:
@@ -81,6 +85,19 @@ class RedisSnapshot:
                 pipe.pexpire(keys(row.key), row.ttl_ms)
             written.add(row.key)
         pipe.execute()
+
+
+def _read_all(client: redis.Redis, keys: Keys) -> list[tuple[bytes, bytes, int, list[bytes]]]:
+    """Read the keys that a scan finds, and again if a second scan finds that some were missed."""
+    read = client.register_script(lua_source("snapshot"))
+    names = {keys("stream", "backlog").encode(), *client.scan_iter(keys("*"), count=SCAN_STEP)}
+    for _ in range(MAX_READINGS):
+        reply: list[tuple[bytes, bytes, int, list[bytes]]] = read(list(names), [keys("")])
+        missed = set(client.scan_iter(keys("*"), count=SCAN_STEP)) - names
+        if all(b":day:" in name for name in missed):  # the script finds those by itself
+            return reply
+        names |= missed
+    raise UserError("keys were added faster than they could be listed; run the backup again")
 
 
 def _write_value(pipe: Pipeline, key: str, row: Row) -> None:

@@ -3,6 +3,7 @@
 -- DUMP would be shorter, but Redis and Valkey refuse each other's newer dumps.
 --
 -- ARGV[1]  the prefix, with its colon
+-- KEYS     what a scan found under it. KEYS, the command, would block a shared server.
 --
 -- Returns rows of {key without the prefix, type, milliseconds to live or -1, items}.
 -- A stream is a row for each entry, {id, field, value...}, and then one with only its last id.
@@ -23,8 +24,15 @@ local function last_id(stream)
   end
 end
 
+-- A back-fill adds days faster than a scan can list them.
+local wanted = {}
+for _, key in ipairs(KEYS) do wanted[key] = true end
+for _, day in ipairs(redis.call('ZRANGE', prefix .. 'days', 0, -1)) do
+  wanted[prefix .. 'day:' .. day] = true
+end
+
 local rows = {}
-for _, key in ipairs(redis.call('KEYS', prefix .. '*')) do
+for key in pairs(wanted) do
   local name, kind = key:sub(#prefix + 1), redis.call('TYPE', key).ok
   local function add(items) rows[#rows + 1] = {name, kind, redis.call('PTTL', key), items} end
   if kind == 'stream' then
@@ -32,7 +40,7 @@ for _, key in ipairs(redis.call('KEYS', prefix .. '*')) do
       add({entry[1], unpack(entry[2])})
     end
     add({last_id(key)})
-  else
+  elseif kind ~= 'none' then
     add(readers[kind](key))
   end
 end

@@ -54,6 +54,6 @@ def test_damaged_data_is_reported_in_the_servers_words(tmp_path):
     folder = DataFolder(tmp_path)
     with embedded_redis(folder):
         pass
-    next(folder.redis_folder.rglob("*.incr.aof")).write_text("not a command\n")
+    next(folder.redis_folder.rglob("*.incr.aof")).write_bytes(b"not a command\r\n")
     with pytest.raises(UserError, match=r"did not start: .*append only"), embedded_redis(folder):
         pass
