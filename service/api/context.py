@@ -11,6 +11,7 @@ from fastapi import Depends, Request
 from redis import RedisError
 
 from urlsift.service.api.instruments import Instruments
+from urlsift.service.api.workload import Workload
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.scorer.active_model import ActiveModel, Model
@@ -35,6 +36,7 @@ class Context:
         self.redis = connect_async(settings)
         self.blocking_redis = connect(settings)  # for store code that runs in a thread
         self.fingerprint_key = prepare_store(self.blocking_redis, self.keys)
+        self.workload = Workload()
         self.instruments = Instruments()
         admin_token = DataFolder(settings.data_dir).admin_token(settings.token)
         self.tokens = Tokens(self.redis, self.keys, admin_token)

@@ -12,7 +12,7 @@ from urlsift.service.api.context import Context
 access_logger = logging.getLogger("urlsift.access")
 
 MAX_BODY_BYTES = 32 * 2**20
-BULK_PATHS = {"/score", "/ingest", "/attacks"}  # which guard their own parsers
+BULK_PATHS = {"/score", "/ingest", "/v1/logs", "/attacks"}  # which guard their own parsers
 MAX_OTHER_BODY_BYTES = 2**20
 ANONYMOUS_BODY_BYTES = 64 * 2**10
 DEFAULT_HEADERS = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
@@ -24,6 +24,7 @@ class Edge:
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
         self._instruments = context.instruments
+        self._workload = context.workload
         self._access_log = context.settings.access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -38,6 +39,7 @@ class Edge:
                 raise _too_large(limit)
             message = await receive()
             before, received = received, received + len(message.get("body", b""))
+            self._workload.receive(received - before)
             # FastAPI parses a body before it checks the token: no stranger gets to send a big one.
             if before <= ANONYMOUS_BODY_BYTES < received:
                 await identify(Request(scope))
@@ -58,6 +60,7 @@ class Edge:
         try:
             return await self._app(scope, receive_bounded, send_observed)
         finally:
+            self._workload.release(received)
             self._observe(scope, status, time.perf_counter() - started)
 
     def _observe(self, scope: Scope, status: int, seconds: float) -> None:

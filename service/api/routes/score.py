@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, 
 from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.bodies import MAX_URLS, UrlOrRequest, parse_json
 from urlsift.service.api.context import AppContext, context_of
+from urlsift.service.jobs.scorer.scorer import SMALL_BYTES
 
 
 class ScoreRequest(BaseModel):
@@ -55,6 +56,10 @@ class ScoreResponse(BaseModel):
     results: list[ScoreResult] = Field(description="One for each URL, in order.")
 
 
+class SingleScoreResponse(ScoreResponse, ScoreResult):
+    """The answer to `url`, whose one result also stands at the top level."""
+
+
 class _DirectRoute(APIRoute):
     """Calls `score` itself, and leaves its signature to document the route.
 
@@ -68,8 +73,16 @@ class _DirectRoute(APIRoute):
 
 async def _handle(request: Request) -> Response:
     await require_ingest(request)
+    content = await request.body()
+    if len(content) <= SMALL_BYTES:
+        return await _parse_and_score(content, request)
+    async with context_of(request).workload.turn(len(content)):
+        return await _parse_and_score(content, request)
+
+
+async def _parse_and_score(content: bytes, request: Request) -> Response:
     try:
-        body = ScoreRequest.model_validate(parse_json(await request.body()))
+        body = ScoreRequest.model_validate(parse_json(content))
     except ValidationError as error:
         faults = error.errors(include_url=False, include_input=False)
         raise RequestValidationError([f | {"loc": ("body", *f["loc"])} for f in faults]) from None
@@ -79,7 +92,11 @@ async def _handle(request: Request) -> Response:
 router = APIRouter(tags=["scoring"], route_class=_DirectRoute)
 
 
-@router.post("/score", response_model=ScoreResponse, dependencies=[Depends(require_ingest)])
+@router.post(
+    "/score",
+    response_model=SingleScoreResponse | ScoreResponse,
+    dependencies=[Depends(require_ingest)],
+)
 async def score(
     body: ScoreRequest,
     context: AppContext,
@@ -92,5 +109,7 @@ async def score(
     scored = await context.scorer.score_rows(
         rows, record=body.record, batch_id=idempotency_key or None
     )
-    answer = orjson.dumps({"model": scored.model, "results": scored.results})
-    return Response(answer, media_type="application/json")
+    answer: dict[str, Any] = {"model": scored.model, "results": scored.results}
+    if body.url:
+        answer |= scored.results[0]
+    return Response(orjson.dumps(answer), media_type="application/json")
