@@ -34,6 +34,7 @@ class Rounds:
         self._steps = Steps(settings, client, lease)
         self._registry = ModelRegistry(client, self._keys)
         self._wanted = 0  # requests that somebody is waiting to see folded
+        self._gathering_since = time.monotonic()
         self._expire_at = 0.0
         self._version: str | None = None
         self._outdated: list[date] = []
@@ -76,8 +77,14 @@ class Rounds:
 
     def _fold_if_due(self) -> bool:
         progress = read_progress_blocking(self._client, self._keys)
-        is_due = progress.lag_seconds >= GATHER_SECONDS or progress.folded < self._wanted
-        folded = self._steps.fold() if is_due or progress.last_error else 0
+        if progress.lag_requests == 0:
+            self._gathering_since = time.monotonic()  # not the lag, whose clock may step back
+        has_gathered = time.monotonic() - self._gathering_since >= GATHER_SECONDS
+        is_wanted = progress.folded < self._wanted or progress.last_error
+        folded = 0
+        if has_gathered or is_wanted or progress.lag_seconds >= GATHER_SECONDS:
+            self._gathering_since = time.monotonic()
+            folded = self._steps.fold()
         folded += self._steps.fold_backlog()
         if progress.last_error:
             self._steps.report(None)

@@ -22,12 +22,13 @@ from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import Lease, Transaction
 from urlsift.service.storage.redis.models import ModelRegistry
 from urlsift.service.storage.redis.progress import note_error, note_folded
+from urlsift.service.storage.redis.retention import Retention
 from urlsift.service.storage.redis.reviews import Reviews
-from urlsift.service.storage.redis.stream import Entry, claim_entries, drop_entries
+from urlsift.service.storage.redis.stream import Entry, append_again, claim_entries, drop_entries
 
 FOLD_BYTES = 64 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
 DAYS_PER_COMMIT = 32  # under a second of work, after which live traffic has its turn
-ARCHIVE_THREADS = 16  # for the many small files of a back-fill, whose time goes on syncing
+ARCHIVE_THREADS = 4  # for the many small files of a back-fill, whose time goes on syncing
 RESCORE_SECONDS = DAY_SECONDS  # days whose traffic arrived this recently follow a new model
 
 Days: TypeAlias = dict[date, pa.RecordBatch]
@@ -40,6 +41,7 @@ class Steps:
         self._keys = Keys(settings.key_prefix)
         self._lease = lease
         self._archive = Archive.open(settings)
+        self._archive_threads = ThreadPoolExecutor(ARCHIVE_THREADS, "archive")
         self._backlog = Backlog(client, self._keys)
         self._reviews = Reviews(client, self._keys)
         self._days = self._reviews.days
@@ -58,22 +60,25 @@ class Steps:
         if not entries:
             return 0
         scored = _decode(entries)
-        days = self._by_day(scored)
-        self._archive_days(days, entries)
-        self._reviews.count_hits(transaction, scored)
+        *older, newest = _in_pieces(self._by_day(scored))
+        self._archive_days(newest, entries)
+        self._reviews.count_hits(transaction, pa.concat_batches(newest.values()))
         drop_entries(self._keys, transaction, entries)
-        *older, newest = _in_pieces(days)
         for piece in older:
             self._backlog.push(transaction, pa.concat_batches(piece.values()))
         return self._commit_days(transaction, newest, teacher=scored)
 
     def fold_backlog(self) -> int:
-        """Move a piece of the backlog into its queues, and return how many requests that was."""
+        """Take a piece of the backlog the way of new traffic, and return what was folded."""
         transaction = self._begin()
-        scored = self._backlog.pop(transaction)
-        if scored is None:
+        piece = self._backlog.pop(transaction)
+        if piece is None:
             return 0
-        return self._commit_days(transaction, self._by_day(scored), teacher=scored)
+        if piece.is_archived:
+            return self._commit_days(transaction, self._by_day(piece.requests), piece.requests)
+        append_again(self._keys, transaction, piece.requests)  # its files need a new id for a name
+        transaction.commit()
+        return self.fold()
 
     def outdated_days(self, version: str) -> list[date]:
         """Return the current days that hold scores of another model, oldest first."""
@@ -91,7 +96,8 @@ class Steps:
     def expire(self) -> None:
         """Drop the queues and counts of days for which nothing has arrived in QUEUE_DAYS."""
         transaction = self._begin()
-        oldest = time.time() - self._settings.queue_days * DAY_SECONDS
+        retention = Retention(self._client, self._keys, "queue")
+        oldest = retention.keep_from(time.time(), self._settings.queue_days)
         self._queues.expire(transaction, arrived_until=oldest)
         transaction.commit()
 
@@ -103,12 +109,7 @@ class Steps:
 
     def _archive_days(self, days: Days, entries: list[Entry]) -> None:
         archive_day = partial(self._archive_day, entries=entries)
-        if len(days) <= DAYS_PER_COMMIT:
-            for day, requests in days.items():
-                archive_day(day, requests)
-        else:
-            with ThreadPoolExecutor(ARCHIVE_THREADS) as threads:
-                list(threads.map(archive_day, days, days.values()))
+        list(self._archive_threads.map(archive_day, days, days.values()))
 
     def _archive_day(self, day: date, requests: pa.RecordBatch, entries: list[Entry]) -> None:
         last = entries[-1].id

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from itertools import count
 
 import redis
@@ -10,9 +11,10 @@ from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.upkeep import tidy_day
-from urlsift.service.storage.redis.days import DAY_SECONDS, DayStore
+from urlsift.service.storage.redis.days import DayStore
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.progress import read_progress_blocking
+from urlsift.service.storage.redis.retention import Retention
 
 logger = logging.getLogger(__name__)
 
@@ -23,12 +25,14 @@ BUSY_SECONDS = 900  # since traffic last arrived for a day
 
 def run_upkeep(settings: Settings, client: redis.Redis, stop: threading.Event) -> None:
     archive, keys = Archive.open(settings), Keys(settings.key_prefix)
+    retention = Retention(client, keys, "archive")
     for number in count():
         progress = read_progress_blocking(client, keys)
+        keep_from = retention.keep_from(progress.now, settings.archive_days)
         if number % FULL_EVERY_ROUNDS == 0:
             days = archive.days()
         else:
-            days = DayStore(client, keys).days(arrived_from=progress.now - BUSY_SECONDS)
+            days = DayStore(client, keys).days(arrived_from=time.time() - BUSY_SECONDS)
         for day in days:
             if stop.is_set():
                 return
@@ -37,7 +41,7 @@ def run_upkeep(settings: Settings, client: redis.Redis, stop: threading.Event) -
                     archive,
                     day,
                     complete_until=progress.now - progress.lag_seconds - 1,
-                    keep_from=progress.now - settings.archive_days * DAY_SECONDS,
+                    keep_from=keep_from,
                 )
             except (OSError, UserError) as error:  # one day's trouble must not hold up the others
                 logger.error("Cannot compact the archive of %s: %s", day, error)

@@ -1,10 +1,13 @@
 """Compaction and retention: a trickle of traffic leaves about one file a day, and old days go."""
 
+import logging
 from datetime import date
 from itertools import groupby
 
 from urlsift.service.storage.archive.archive import Archive
 from urlsift.service.storage.archive.parts import Part, folder_of, without_leftovers
+
+logger = logging.getLogger(__name__)
 
 MAX_MERGED_BYTES = 64 * 2**20
 # Parts that began to arrive in the same period are merged once it is over. Each period is a whole
@@ -22,6 +25,7 @@ def tidy_day(archive: Archive, day: date, *, complete_until: float, keep_from: f
     parts = without_leftovers(files)
     _delete(archive, list(set(files) - set(parts)))
     if parts and parts[-1].last.seconds < keep_from:
+        logger.info("Deleting %s from the archive, as URLSIFT_ARCHIVE_DAYS says", day)
         _delete(archive, parts)
     else:
         for group in plan_merges(parts, complete_until):

@@ -1,17 +1,23 @@
-"""Old days of a back-fill: archived, but not yet in their queues.
+"""Old days of a back-fill, which wait their turn so that live traffic can pass them.
 
-Building a queue costs the same for a day of ten requests as for one of a thousand, so years of
-logs take minutes. They wait in the list `stream:backlog`, where live traffic can pass them, and
-count as part of the stream's lag and of its bound.
+A day costs a file and a queue however few requests it has, so years of logs take minutes. They
+wait in pieces in the list `stream:backlog`, and count as part of the stream's lag and its bound.
 """
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import pyarrow as pa
 import redis
 
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import Transaction
+
+_NOT_ARCHIVED = {b"archived": b"no"}  # a piece of format 1 has no such mark, and is archived
+
+
+class Piece(NamedTuple):
+    requests: pa.RecordBatch
+    is_archived: bool
 
 
 class Backlog:
@@ -23,6 +29,7 @@ class Backlog:
         self._state = keys("stream", "state")
 
     def push(self, transaction: Transaction, requests: pa.RecordBatch) -> None:
+        requests = requests.replace_schema_metadata(_NOT_ARCHIVED)
         sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
         with pa.ipc.new_stream(sink, requests.schema, options=options) as writer:
@@ -32,7 +39,7 @@ class Backlog:
         transaction.add("HINCRBY", self._state, "bytes", len(data))
         transaction.add("HINCRBY", self._state, "backlog", len(requests))
 
-    def pop(self, transaction: Transaction) -> pa.RecordBatch | None:
+    def pop(self, transaction: Transaction) -> Piece | None:
         """Return the next piece, which leaves the list when the transaction commits."""
         data = cast("bytes | None", self._client.lindex(self._pieces, -1))
         if data is None:
@@ -41,4 +48,4 @@ class Backlog:
         transaction.add("RPOP", self._pieces)
         transaction.add("HINCRBY", self._state, "bytes", -len(data))
         transaction.add("HINCRBY", self._state, "backlog", -len(requests))
-        return requests
+        return Piece(requests.replace_schema_metadata(), requests.schema.metadata != _NOT_ARCHIVED)

@@ -5,6 +5,7 @@ The hash `stream:state` holds:
     recorded, folded  requests ever appended, and ever committed to their queues
     bytes             the size of the entries that are waiting, and of the backlog
     oldest            the id of the first of those entries
+    skew              milliseconds by which ids run ahead of a clock that stepped back
     backlog           the requests in the backlog
     claimed           the id up to which the worker has begun to fold
     revision          changes with each of the worker's commits
@@ -30,7 +31,7 @@ SHORT_BACKLOG_PIECES = 4  # what the worker gets through in that time
 
 @dataclass(frozen=True)
 class Progress:
-    now: float  # Unix time by Redis's clock, which also numbers the entries
+    now: float  # by the clock that numbers the entries: Unix time, unless that stepped back
     recorded: int
     folded: int
     backlog_requests: int
@@ -43,7 +44,7 @@ class Progress:
     @classmethod
     def parse(cls, replies: list[Any]) -> Self:
         state, pieces, leased, (seconds, microseconds) = replies
-        now = seconds + microseconds / 1e6
+        now = seconds + microseconds / 1e6 + int(state.get(b"skew", 0)) / 1000
         oldest = state.get(b"oldest")
         lag_seconds = now - int(oldest.partition(b"-")[0]) / 1000 if oldest else 0.0
         return cls(

@@ -202,6 +202,14 @@ def drop_entries(keys: Keys, transaction: Transaction, entries: list[Entry]) -> 
     transaction.add("HDEL", state, "claimed")
 
 
+def append_again(keys: Keys, transaction: Transaction, scored: pa.RecordBatch) -> None:
+    """Put requests that are counted as recorded back on the stream, under a new id."""
+    entry = _encode([scored], None)
+    fields = ("format", FORMAT_VERSION, "size", entry.size, "data", entry.data)
+    transaction.add("XADD", keys("stream"), "*", *fields)
+    transaction.add("HINCRBY", keys("stream", "state"), "bytes", len(entry.data))
+
+
 def _scan(client: redis.Redis, keys: Keys, end: bytes, page_bytes: int) -> Iterator[Entry]:
     start, count = b"-", 4
     while True:

@@ -20,7 +20,22 @@ if tonumber(last[1]) == options.call then
   return last[2]
 end
 
-local now = tonumber(redis.call('TIME')[1])
+local time = redis.call('TIME')
+local now = tonumber(time[1])
+local milliseconds = now * 1000 + math.floor(time[2] / 1000)
+
+-- Ids tell the lag and the age of the archive's files, so they must advance even after the clock
+-- has stepped back. From then on they run ahead of it, by the skew.
+local function add(...)
+  local skew = tonumber(redis.call('HGET', state, 'skew')) or 0
+  local id = redis.pcall('XADD', stream, string.format('%d-*', milliseconds + skew), ...)
+  if type(id) == 'table' then
+    id = redis.call('XADD', stream, '*', ...)
+    redis.call('HSET', state, 'skew', string.format('%d', id:match('%d+') - milliseconds))
+  end
+  return id
+end
+
 local bytes = tonumber(redis.call('HGET', state, 'bytes')) or 0
 local letters = {}
 for index, entry in ipairs(options.entries) do
@@ -31,7 +46,7 @@ for index, entry in ipairs(options.entries) do
     letters[index] = 'F'
   else
     local data = ARGV[index + 1]
-    local id = redis.call('XADD', stream, '*', 'format', options.format, 'size', entry.size, 'data', data)
+    local id = add('format', options.format, 'size', entry.size, 'data', data)
     redis.call('HSETNX', state, 'oldest', id)
     redis.call('HINCRBY', state, 'recorded', entry.rows)
     bytes = redis.call('HINCRBY', state, 'bytes', #data)

@@ -8,6 +8,10 @@
 -- Returns 0 if another worker holds it.
 
 local holder = redis.call('GET', KEYS[1])
+-- After the clock steps back, a dead worker's lease would last for as long as the step.
+if holder and ARGV[2] ~= '0' and redis.call('PTTL', KEYS[1]) > tonumber(ARGV[2]) then
+  redis.call('PEXPIRE', KEYS[1], ARGV[2])
+end
 if holder and holder ~= ARGV[1] then
   return 0
 end

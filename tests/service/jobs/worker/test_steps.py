@@ -6,11 +6,21 @@ from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 import pytest
 
 from tests.support.models import publish_model
 from tests.support.waiting import wait_until
-from tests.support.worker import DAY, NOON, archived_urls, flagged, harmless, record, running_worker
+from tests.support.worker import (
+    DAY,
+    NOON,
+    archived_urls,
+    flagged,
+    harmless,
+    record,
+    running_worker,
+    scored_batch,
+)
 from urlsift.models import Detector
 from urlsift.service.findings.review.query import Query
 from urlsift.service.jobs.worker import steps as steps_module
@@ -93,7 +103,7 @@ def test_a_long_back_fill_shows_its_newest_days_first_and_survives_restarts(
     assert new_steps().fold() == 4
     assert requests_by_day(reviews) == dict.fromkeys(days[3:], 2)
     assert read_progress_blocking(redis_client, keys).lag_requests == 6
-    assert archived_urls(settings) == [f"/{n}" for n in range(10)]
+    assert archived_urls(settings) == [f"/{n}" for n in range(6, 10)]
 
     record(settings, harmless("/later", time=times[-1]))
     assert new_steps().fold() == 1  # it does not wait for the older days
@@ -135,6 +145,7 @@ def test_a_piece_of_the_backlog_that_is_cut_short_is_folded_once_by_the_next_wor
         patch.setattr(steps_module, "note_folded", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             new_steps().fold_backlog()
+    assert read_progress_blocking(redis_client, keys).lag_requests == 1
     with running_worker(settings):
         wait_until(lambda: read_progress_blocking(redis_client, keys).lag_requests == 0)
     assert (archived_urls(settings), requests_by_day(reviews)) == (
@@ -269,3 +280,14 @@ def test_a_spare_worker_takes_over_when_the_first_one_stops(settings, redis_clie
             record(settings, harmless("/b"))
     assert archived_urls(settings) == ["/a", "/b"]
     assert holder() is None
+
+
+def test_a_backlog_of_format_1_reaches_its_queues_and_is_not_archived_again(
+    settings, redis_client, keys, new_steps, reviews
+):
+    requests, sink = scored_batch(harmless("/old")), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, requests.schema) as writer:
+        writer.write_batch(requests)
+    redis_client.rpush(keys("stream", "backlog"), bytes(sink.getvalue()))
+    assert new_steps().fold_backlog() == 1
+    assert (archived_urls(settings), requests_by_day(reviews)) == ([], {DAY: 1})
