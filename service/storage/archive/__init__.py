@@ -5,7 +5,7 @@ storage.py    listing and all-or-nothing writes on either kind of storage
 parquet.py    the file format
 archive.py    appending to a day and reading it
 upkeep.py     compaction and retention
-search.py     follow-up questions
+search.py     hunting: filters, and a page of their matches
 """
 
 from urlsift.service.storage.archive.archive import Archive

@@ -63,7 +63,7 @@ class Archive:
         self,
         days: Iterable[date],
         columns: Sequence[str] | None = None,
-        where: Condition | None = None,
+        where: Sequence[Condition] = (),
     ) -> Iterator[pa.RecordBatch]:
         """Yield the days' scored requests in order of arrival, a row group's worth at a time."""
         groups = (group for day in days for group in self._read_day(day, columns, where))
@@ -71,13 +71,13 @@ class Archive:
             yield from table.to_batches()
 
     def read_part(
-        self, part: Part, columns: Sequence[str] | None = None, where: Condition | None = None
+        self, part: Part, columns: Sequence[str] | None = None, where: Sequence[Condition] = ()
     ) -> Iterator[pa.Table]:
         with self._open(part) as parquet:
             yield from read_groups(parquet, columns, where)
 
     def _read_day(
-        self, day: date, columns: Sequence[str] | None, where: Condition | None
+        self, day: date, columns: Sequence[str] | None, where: Sequence[Condition]
     ) -> Iterator[pa.Table]:
         delivered = 0
         while True:

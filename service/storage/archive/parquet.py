@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from urlsift.service.core.errors import UserError
@@ -21,7 +22,11 @@ class Condition:
     """Picks rows by a few columns, so that the others are read only where something matches."""
 
     columns: Sequence[str]
-    matches: Callable[[pa.Table], pa.ChunkedArray]
+    matches: Callable[[pa.Table], pa.BooleanArray]
+
+    @classmethod
+    def on(cls, column: str, test: Callable[[pa.Array, Any], pa.BooleanArray], wanted: Any) -> Self:
+        return cls([column], lambda requests: test(requests[column], wanted))
 
 
 def encode(tables: Iterable[pa.Table]) -> pa.Buffer:
@@ -50,17 +55,29 @@ def open_parquet(file: pa.NativeFile, name: str) -> pq.ParquetFile:
 
 
 def read_groups(
-    parquet: pq.ParquetFile, columns: Sequence[str] | None, where: Condition | None
+    parquet: pq.ParquetFile, columns: Sequence[str] | None, where: Sequence[Condition]
 ) -> Iterator[pa.Table]:
-    def read(group: int, names: Sequence[str] | None) -> pa.Table:
+    def read(group: int, names: Sequence[str]) -> pa.Table:
         # On one thread, which leaves the other cores to scoring.
-        return parquet.read_row_group(group, names, use_threads=False).replace_schema_metadata()
+        stored = parquet.read_row_group(group, names, use_threads=False)
+        schema = pa.schema(map(SCORED_SCHEMA.field, names))
+        filled = [
+            stored[name] if name in held else pa.nulls(len(stored), kind)
+            for name, kind in zip(schema.names, schema.types, strict=True)
+        ]
+        return pa.Table.from_arrays(filled, schema=schema)
 
+    held = set(parquet.schema_arrow.names)  # an older file lacks the newer columns
     for group in range(parquet.num_row_groups):
-        if where is None:
-            yield read(group, columns)
-        elif pc.any(mask := where.matches(read(group, where.columns))).as_py():
-            yield read(group, columns).filter(mask)
+        passing = np.ones(parquet.metadata.row_group(group).num_rows, np.bool_)
+        for condition in where:
+            if passing.any():
+                passing &= np.asarray(
+                    condition.matches(read(group, condition.columns)).fill_null(False)
+                )
+        if passing.any():
+            requests = read(group, columns or SCORED_SCHEMA.names)
+            yield requests if passing.all() else requests.filter(passing)
 
 
 def coalesce(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

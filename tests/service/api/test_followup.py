@@ -48,9 +48,13 @@ def test_filters_pick_requests_from_every_day(api):
     assert found(client="192.0.2.0/24", malicious=False) == [0, 2, 5]
     assert found(client="2001:DB8:0::1") == [3]
     assert found(path="/.env") == [2, 3]
-    assert found(text=".ENV") == [2, 4]
+    assert found(text=".ENV") == [2, 3, 4]
     assert found(host="shop.example.com") == [0]
     assert found(k=2, offset=3) == [3, 4]
+    assert found(order="newest", k=2) == [5, 4]
+    assert found(status=["2xx", "404"]) == [0]
+    assert found(kind="sqli", min_score=0.5, text="x" * 2000) == []
+    assert found(since="0001-01-01T00:00:00+14:00", until="9999-12-31") == found()
     assert found(days=1) == [5]
     assert found(day=str(DAY)) == found(day=str(DAY + timedelta(8)), days=2) == [0, 1, 2, 3, 4]
     assert found(day=str(DAY + timedelta(8))) == found(client="198.51.100.1") == []
@@ -59,10 +63,34 @@ def test_filters_pick_requests_from_every_day(api):
 def test_a_page_counts_every_match_and_its_clients(api):
     answer = api.get("/requests", params={"client": "192.0.2.0/24", "k": 1}).json()
     assert (answer["total"], len(answer["items"]), len(answer["days"])) == (4, 1, 2)
+    assert answer["client_total"] == 2
     assert answer["clients"] == [
         {"client": "192.0.2.1", "requests": 3},
         {"client": "192.0.2.2", "requests": 1},
     ]
+
+
+@pytest.mark.parametrize("settings_overrides", [{"timezone": "Asia/Tokyo"}])
+def test_a_time_is_local_unless_it_names_a_zone(api):
+    def total(until):
+        return api.get("/requests", params={"until": until}).json()["total"]
+
+    assert (total(f"{DAY}T21:00"), total(f"{DAY}T21:01"), total(f"{DAY}T12:01Z")) == (0, 5, 5)
+
+
+def test_requests_can_come_with_their_decoded_url(api):
+    (item,) = api.get("/requests", params={"client": "2001:db8::1", "explain": True}).json()[
+        "items"
+    ]
+    assert item["explanation"]["before"] == "https://shop.example.com/.env?x=1"
+
+
+def test_the_command_passes_its_filters_on(cli):
+    done = cli(
+        *("--status", "2xx", "--status", "404", "--max-score", 0.5, "--since", DAY, "--newest")
+    )
+    assert done.stdout.split()[-1] == "Shop.example.com/"
+    assert "1 of 1 requests" in done.stderr
 
 
 def test_every_score_of_a_day_is_streamed(cli):

@@ -84,7 +84,7 @@ def test_a_reader_keeps_its_place_through_a_merge(archive, monkeypatch, search, 
     urls = trickle(archive, range(1, 13))
     with monkeypatch.context() as patch:
         patch.setattr(parquet, "GROUP_ROWS", 1)
-        reader = archive.read([DAY], ["url"], search.condition())
+        reader = archive.read([DAY], ["url"], search.conditions())
         batches = [next(reader), next(reader)]
     tidy_day(archive, DAY, complete_until=FAR_FUTURE, keep_from=0)
     read = [url.decode() for url in pa.concat_batches([*batches, *reader])["url"].to_pylist()]
@@ -100,11 +100,23 @@ def test_a_day_goes_once_nothing_has_arrived_for_it_in_a_while(archive):
     assert archive.days() == []
 
 
+def test_a_file_that_lacks_a_newer_column_is_read_searched_and_merged(archive, monkeypatch):
+    older = pa.table(scored_batch(flagged("/old"))).drop_columns("kind")
+    with monkeypatch.context() as patch:
+        patch.setattr(parquet, "SCORED_SCHEMA", older.schema)
+        archive.write(Part(DAY, EntryId(0, 0), EntryId(0, 0)), [older])
+    append(archive, 1, flagged("/new"))
+    assert sum(map(len, archive.read([DAY], ["url"], Search(kind=["sqli"]).conditions()))) == 1
+    tidy_day(archive, DAY, complete_until=FAR_FUTURE, keep_from=0)
+    (merged,) = archive.read([DAY])
+    assert merged["kind"].to_pylist() == [None, "sqli"]
+
+
 def test_a_file_of_a_newer_format_is_refused(archive, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(parquet, "FORMAT_VERSION", 2)
+        patch.setattr(parquet, "FORMAT_VERSION", 99)
         trickle(archive, [1])
-    with pytest.raises(UserError, match=r"has format 2.*upgrade"):
+    with pytest.raises(UserError, match=r"has format 99.*upgrade"):
         list(archive.read([DAY]))
 
 
