@@ -32,4 +32,6 @@ class Coverage(Standing):
         return {
             "verdict": pa.array([one.label for one in self.verdicts]).take(chosen),
             "review": pa.array(notes).take(chosen),
+            "revision": pa.repeat("", len(groups)),
+            **dict.fromkeys(("covered_by", "reopened", "ignored_by"), pa.nulls(len(groups))),
         }
