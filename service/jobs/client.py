@@ -8,9 +8,8 @@ import httpx
 
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
-from urlsift.service.core.settings import Settings
+from urlsift.service.core.settings import DEFAULT_URL, Settings
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT = httpx.Timeout(120, connect=5)  # seconds
 LOOPBACK_HOSTS = {"127.0.0.1", "::1", "localhost"}
 

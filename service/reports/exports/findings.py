@@ -1,7 +1,7 @@
 """Findings as JSON Lines for a SIEM, CSV for a spreadsheet, and addresses for a block list."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -27,7 +27,7 @@ _CSV_SCHEMA = pa.schema(
 )
 
 
-def findings_jsonl(findings: Iterable[Finding]) -> bytes:
+def findings_jsonl(findings: Iterable[Mapping[str, object]]) -> bytes:
     # ASCII only, so that no character in it can act on a terminal.
     return "".join(json.dumps(one, separators=(",", ":")) + "\n" for one in findings).encode()
 

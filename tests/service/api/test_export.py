@@ -26,9 +26,12 @@ def export(client, **params):
     return response.content.decode("utf-8-sig").splitlines()
 
 
-def test_json_lines_are_the_queue_with_all_that_a_siem_needs(client):
+def test_json_lines_are_the_suspicious_findings_with_all_that_a_siem_needs(client):
     findings = [json.loads(line) for line in export(client)]
-    assert findings == client.get("/review/top-k").json()["items"]
+    queue = client.get("/review/top-k").json()["items"]
+    assert findings == queue[:2]
+    assert [json.loads(line) for line in export(client, harmless=True)] == queue
+    assert [json.loads(line)["url"] for line in export(client, suspicious=False)] == ["/pricing"]
     expected = {"kind": "sqli", "model": "starter", "host": "shop.example.com", "status": 500}
     assert findings[0].items() >= (expected | {"client_samples": ["192.0.2.10"]}).items()
     assert all(findings[0][name] for name in ("id", "score", "evidence", "first_seen"))
@@ -42,6 +45,16 @@ def test_no_cell_of_the_csv_starts_a_formula(client):
 
 def test_the_address_list_leaves_out_harmless_clients(client):
     assert export(client, format="addresses") == ["192.0.2.10", "192.0.2.11"]
+
+
+def test_an_ecs_event_has_the_fields_that_a_siem_searches(client):
+    (event,) = map(json.loads, export(client, format="ecs", kind="sqli"))
+    assert event["@timestamp"] == event["urlsift"]["last_seen"]
+    assert (event["event"]["kind"], event["event"]["severity"]) == ("alert", 73)
+    assert event["event"]["url"].startswith(str(client.base_url))
+    assert event["source"] == {"ip": "192.0.2.10"}
+    assert event["url"] == {"original": "/item?id=7'--", "domain": "shop.example.com"}
+    assert event["http"] == {"response": {"status_code": 500}}
 
 
 def test_a_day_without_traffic_exports_nothing(client):

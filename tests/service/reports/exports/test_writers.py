@@ -8,10 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.findings_json import a_finding
 from tests.support.queues import request, review_of, scored, suspicious
 from urlsift.service.core.text import printable, url_text
+from urlsift.service.findings.blocklist import Block
 from urlsift.service.findings.finding import Finding
-from urlsift.service.reports.exports.findings import client_addresses, findings_csv, findings_jsonl
+from urlsift.service.reports.exports.blocklist import encode_blocks
+from urlsift.service.reports.exports.events import ecs_event
+from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
 from urlsift.service.reports.exports.requests import csv_header, encode_csv, encode_jsonl
 from urlsift.service.reports.terminal.scan_table import finding_lines
 from urlsift.service.reports.terminal.score_table import encode_scores
@@ -120,6 +124,14 @@ def test_the_csv_of_findings_has_every_field():
     assert findings_csv([]).startswith(b"id,day,")
 
 
-def test_the_address_list_holds_only_addresses():
-    clients = ["192.0.2.1", "; reboot", "2001:DB8::1", "192.0.2.1", "fe80::1%$(id)", "0.0.0.0/0"]
-    assert client_addresses(clients) == b"192.0.2.1\n2001:db8::1\nfe80::1\n"
+def test_an_ecs_event_keeps_a_host_name_out_of_its_addresses():
+    event = ecs_event(a_finding(client_samples=["crawler.example.com"], verdict="benign"), "link")
+    assert not {"source", "related"} & set(event)
+    assert event["event"]["kind"] == "event"
+
+
+def test_no_reason_adds_a_line_to_a_block_list():
+    block = Block("192.0.2.1", "x\nallow all;", datetime(2030, 1, 31, tzinfo=UTC))
+    assert encode_blocks([block], "nginx") == (
+        b"deny 192.0.2.1; # x\\nallow all;, until 2030-01-31T00:00:00Z\n"
+    )
