@@ -11,8 +11,8 @@ LONGEST_RETRY_AFTER_SECONDS = 3600.0  # however long the receiver asks for
 class Pacing:
     """Times are seconds on any steady clock."""
 
-    def __init__(self, per_minute: int) -> None:
-        self._per_minute = per_minute
+    def __init__(self, per_minute: int, gap_seconds: float = 0) -> None:
+        self._per_minute, self._gap_seconds = per_minute, gap_seconds
         self._recent: deque[float] = deque(maxlen=per_minute)
         self._retry_seconds = FIRST_RETRY_SECONDS
 
@@ -30,5 +30,5 @@ class Pacing:
     def _count(self, now: float) -> float:
         self._recent.append(now)
         if len(self._recent) < self._per_minute:
-            return 0
-        return max(self._recent[0] + WINDOW_SECONDS - now, 0)
+            return self._gap_seconds
+        return max(self._recent[0] + WINDOW_SECONDS - now, self._gap_seconds)

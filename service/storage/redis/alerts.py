@@ -1,4 +1,4 @@
-"""The webhook's outbox: alerts that wait to be sent. The keys are in lua/alerts.lua."""
+"""A receiver's outbox: alerts that wait to be sent. The keys are in lua/alerts.lua."""
 
 import time
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.scripts import lua_source
 
+DEFAULT_RECEIVER = "webhook"  # that of URLSIFT_WEBHOOK_URL
 MAX_WAITING = 2000
 MAX_REMEMBERED = 200_000
 REMEMBERED_SECONDS = 30 * 86_400
@@ -22,7 +23,7 @@ _OUTCOME_STEP = 1e10
 
 
 @dataclass(frozen=True)
-class Alert:
+class Waiting:
     name: str
     finding: Finding
     queued_at: float  # seconds since the epoch
@@ -31,11 +32,10 @@ class Alert:
 class Outbox:
     """Alerts leave worst outcome first, then newest first. A name is queued only once."""
 
-    def __init__(self, client: redis.Redis, keys: Keys) -> None:
+    def __init__(self, client: redis.Redis, keys: Keys, receiver: str = DEFAULT_RECEIVER) -> None:
         self._client = client
-        self._queued = keys("alerts", "queued")
-        self._waiting = keys("alerts", "waiting")
-        self._findings = keys("alerts", "findings")
+        own = Keys(keys("alerts") if receiver == DEFAULT_RECEIVER else keys("alerts", receiver))
+        self._queued, self._waiting, self._findings = own("queued"), own("waiting"), own("findings")
         self._add = client.register_script(lua_source("alerts"))
 
     def add(self, findings: Mapping[str, Finding]) -> int:
@@ -54,7 +54,7 @@ class Outbox:
         bounds = [now, now - REMEMBERED_SECONDS, MAX_REMEMBERED, MAX_WAITING]
         return int(self._add([self._queued, self._waiting, self._findings], [*bounds, *entries]))
 
-    def first(self) -> Alert | None:
+    def first(self) -> Waiting | None:
         """Return the most urgent alert, which stays here until it is removed."""
         names = cast("list[bytes]", self._client.zrange(self._waiting, -1, -1))
         if not names:
@@ -64,14 +64,14 @@ class Outbox:
         pipe.hget(self._findings, name)
         pipe.zscore(self._queued, name)
         finding, queued_at = pipe.execute()
-        return Alert(name, orjson.loads(finding), queued_at or 0) if finding else None
+        return Waiting(name, filled_in(orjson.loads(finding)), queued_at or 0) if finding else None
 
-    def postpone(self, alert: Alert) -> None:
+    def postpone(self, alert: Waiting) -> None:
         """Move an alert behind all that have failed less often."""
         step = -_OUTCOME_STEP * len(OUTCOMES)
         self._client.zadd(self._waiting, {alert.name: step}, xx=True, incr=True)
 
-    def remove(self, alert: Alert) -> None:
+    def remove(self, alert: Waiting) -> None:
         pipe = self._client.pipeline()
         pipe.zrem(self._waiting, alert.name)
         pipe.hdel(self._findings, alert.name)
@@ -79,6 +79,11 @@ class Outbox:
 
     def __len__(self) -> int:
         return self._client.zcard(self._waiting)
+
+
+def filled_in(fields: Mapping[str, object]) -> Finding:
+    """Return a finding with every field, though an earlier version may have stored it."""
+    return cast("Finding", {**dict.fromkeys(Finding.__annotations__), **fields})
 
 
 def _urgency(finding: Finding) -> float:

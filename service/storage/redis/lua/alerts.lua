@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Put alerts into the webhook's outbox, each at most once. It may write to a full Redis, because
+-- Put alerts into a receiver's outbox, each at most once. It may write to a full Redis, because
 -- it is bounded and the worker must get past it to drain the stream.
 --
 -- KEYS[1]  zset  names of the alerts that were ever queued, scored by when

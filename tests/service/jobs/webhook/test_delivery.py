@@ -1,11 +1,14 @@
 import logging
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
 
 from tests.support.findings_json import a_finding
+from tests.support.programs import environment, run_cli
 from tests.support.waiting import wait_until
+from urlsift.service.core.settings import Receiver
 from urlsift.service.jobs.webhook import Webhook, announcer, pacing
 from urlsift.service.storage.redis import alerts
 from urlsift.service.storage.redis.alerts import Outbox
@@ -164,6 +167,67 @@ def test_a_redirect_is_not_followed(webhook, receiver):
     with running(webhook):
         wait_until(lambda: len(receiver.posts) >= 2)
     assert {post.path for post in receiver.posts} == {"/hooks/Hook5ecret"}
+
+
+def with_receivers(settings, **receivers):
+    named = {name: Receiver(**fields) for name, fields in receivers.items()}
+    return settings.model_copy(update={"webhook_url": None, "webhooks": named})
+
+
+def test_each_receiver_gets_its_severities_and_one_that_fails_delays_no_other(
+    settings, redis_client, keys, receiver
+):
+    receiver.answer = lambda body: 500 if "text" in body else 200
+    settings = with_receivers(
+        settings,
+        chat={"url": f"{receiver.url}/chat", "format": "mattermost", "min_severity": "low"},
+        pager={"url": f"{receiver.url}/pager", "min_severity": "critical"},
+        siem={"url": f"{receiver.url}/siem", "min_severity": "medium"},
+    )
+    outcomes = ["refused", "usual page", "server error", "sensitive file served"]
+    webhook = Webhook(settings, redis_client, keys)
+    webhook.offer(numbered(n, outcome=outcome) for n, outcome in enumerate(outcomes))
+    with running(webhook):
+        wait_until(lambda: not any(Outbox(redis_client, keys, name) for name in ("pager", "siem")))
+
+    def severities(name):
+        return [post.body["severity"] for post in receiver.posts if post.path.endswith(name)]
+
+    assert severities("pager") == ["critical"]
+    assert severities("siem") == ["critical", "high", "medium"]
+    assert len(Outbox(redis_client, keys, "chat")) == 4
+
+
+def test_slack_gets_one_post_a_second_at_most(settings, redis_client, keys, receiver):
+    times = []
+    receiver.answer = lambda _: times.append(time.monotonic()) or 200
+    settings = with_receivers(settings, slack={"url": receiver.url, "format": "slack"})
+    webhook = Webhook(settings, redis_client, keys)
+    webhook.offer([numbered(1), numbered(2)])
+    drain(webhook, Outbox(redis_client, keys, "slack"))
+    assert times[1] - times[0] >= 1
+
+
+def test_an_alert_links_to_its_finding_without_a_password(settings, redis_client, keys, receiver):
+    public = {"public_url": "https://ann:pw@example.com/urlsift"}
+    webhook = Webhook(settings.model_copy(update=public), redis_client, keys)
+    webhook.offer([a_finding()])
+    drain(webhook, Outbox(redis_client, keys))
+    assert receiver.accepted[0]["link"] == (
+        f"https://example.com/urlsift/#/queue?day=2030-01-31&finding={a_finding()['id']}"
+    )
+
+
+def test_the_test_alert_names_the_receiver_that_it_did_not_reach(receiver):
+    receiver.answer = lambda body: 404 if "text" in body else 200
+    env = environment(
+        WEBHOOK_URL=receiver.url, WEBHOOKS__CHAT__URL=receiver.url, WEBHOOKS__CHAT__FORMAT="Slack"
+    )
+    done = run_cli("alerts", "test", env=env)
+    assert (done.returncode, [body["event"] for body in receiver.accepted]) == (1, ["test"])
+    assert "Sent to webhook" in done.stdout
+    assert "chat (status 404)" in done.stderr
+    assert "Hook5ecret" not in done.stdout + done.stderr
 
 
 @pytest.mark.slow

@@ -24,3 +24,8 @@ def test_retries_slow_down_to_one_a_minute_and_recover():
 def test_the_receivers_retry_after_is_obeyed_within_reason():
     assert Pacing(1000).after_failure(0, retry_after=30) == 30
     assert Pacing(1000).after_failure(0, retry_after=1e12) == 3600
+
+
+def test_posts_to_a_chat_are_a_second_apart_even_when_the_minute_has_room():
+    pacing = Pacing(2, gap_seconds=1)
+    assert [pacing.after_success(now) for now in (0, 100, 200)] == [1, 1, 1]
