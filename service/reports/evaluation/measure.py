@@ -82,6 +82,8 @@ class Figures(TypedDict):
     families_left_out: int
     worst_false_alarms: list[Mistake]
     worst_misses: list[Mistake]
+    distinct_false_alarms: int  # URLs, of which the lists above hold the worst
+    distinct_misses: int
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ def evaluate_detector(
         families_left_out=max(0, len(families) - MAX_FAMILIES),
         worst_false_alarms=_mistakes(detector, labelled, _sorted_by(alarms, -values), by),
         worst_misses=_mistakes(detector, labelled, _sorted_by(misses, values), by),
+        distinct_false_alarms=len(labelled["url"].take(alarms).unique()),
+        distinct_misses=len(labelled["url"].take(misses).unique()),
     )
     return Evaluation(figures, ranking)
 

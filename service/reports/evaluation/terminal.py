@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from urlsift.service.core.text import printable
+from urlsift.service.core.text import printable, score_text
 from urlsift.service.reports.evaluation import wording
 from urlsift.service.reports.evaluation.measure import Figures, Mistake
 
@@ -23,10 +23,10 @@ def terminal_parts(figures: Figures) -> Iterator[RenderableType]:
         yield _table(section)
         if section.note:
             yield Text(section.note, "dim")
-    for title, mistakes in wording.mistake_lists(figures):
+    for title, mistakes in wording.mistake_lists(figures, _MISTAKES_SHOWN):
         if mistakes:
             yield Text(f"\n{title}", "bold")
-            yield _mistakes(mistakes[:_MISTAKES_SHOWN])
+            yield _mistakes(mistakes)
 
 
 def _table(section: wording.Section) -> Table:
@@ -43,7 +43,7 @@ def _mistakes(mistakes: list[Mistake]) -> Table:
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for mistake in mistakes:
-        table.add_row(f"{mistake['value']:.3f}", _shown(mistake["url"]))
+        table.add_row(score_text(mistake["value"]), _shown(mistake["url"]))
         if facts := wording.mistake_facts(mistake):
             table.add_row("", _shown(facts), style="dim")
     return table

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
-from urlsift.service.reports.evaluation.measure import FAMILY_FALSE_ALARM_RATE, Figures, Mistake
+from urlsift.service.reports.evaluation.measure import (
+    FAMILY_FALSE_ALARM_RATE,
+    MAX_MISTAKES,
+    Figures,
+    Mistake,
+)
 
 
 @dataclass(frozen=True)
@@ -50,10 +55,15 @@ def sections(figures: Figures) -> list[Section]:
     ]
 
 
-def mistake_lists(figures: Figures) -> list[tuple[str, list[Mistake]]]:
+def mistake_lists(figures: Figures, most: int = MAX_MISTAKES) -> list[tuple[str, list[Mistake]]]:
+    """Return up to `most` mistakes of each kind, under a title that says if there are more."""
+    lists = [
+        ("false alarms", figures["worst_false_alarms"], figures["distinct_false_alarms"]),
+        ("misses", figures["worst_misses"], figures["distinct_misses"]),
+    ]
     return [
-        ("Worst false alarms", figures["worst_false_alarms"]),
-        ("Worst misses", figures["worst_misses"]),
+        (f"Worst {name}: {most} of {total:,} URLs" if total > most else f"All {name}", worst[:most])
+        for name, worst, total in lists
     ]
 
 

@@ -90,6 +90,22 @@ def test_long_lists_keep_their_worst_and_say_what_is_left_out(write_rows):
     assert (len(figures["families"]), figures["families_left_out"]) == (MAX_FAMILIES, 13)
 
 
+@pytest.mark.parametrize(("output_format", "shown"), [("table", 5), ("html", MAX_MISTAKES)])
+def test_a_list_that_is_cut_says_so(write_rows, output_format, shown):
+    missed = [(1, "walk", f"/item/{number}") for number in range(60)]
+
+    printed = evaluate(write_rows(CORRECT + missed * 2), "--format", output_format)
+
+    assert f"Worst misses: {shown} of 60 URLs" in printed
+
+
+def test_the_report_sets_a_parameters_name_as_code(write_rows):
+    html = evaluate(write_rows([*CORRECT, (0, "shop", SQLI)]), "--format", "html")
+
+    assert 'taken for sqli in <code class="sent">id</code>' in html
+    assert "`" not in html.partition("<body")[2]
+
+
 def test_a_csv_without_families_has_no_family_table(tmp_path):
     path = tmp_path / "labelled.csv"
     path.write_text(f'url,label\n"{SQLI}",attack\n/about,benign\n')
