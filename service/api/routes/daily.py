@@ -21,7 +21,8 @@ class Reviewed(BaseModel):
     findings: int = Field(description="The suspicious findings in the day's queue.")
     attack: int
     benign: int
-    precision: float | None = Field(description="The share of attacks among the verdicts.")
+    reviewed: int = Field(description="The verdicts on suspicious findings.")
+    precision: float | None = Field(description="The share of attacks among those.")
 
 
 class DayFigures(BaseModel):
@@ -74,7 +75,5 @@ async def day_range(
 
 def _figures(reviews: Reviews, day: date) -> DayFigures:
     counts = reviews.days.counts(day)
-    attack, benign = reviews.verdicts.tally(day)
-    precision = attack / (attack + benign) if attack + benign else None
-    review = Reviewed(findings=counts.findings, attack=attack, benign=benign, precision=precision)
+    review = Reviewed(findings=counts.findings, **reviews.verdicts.figures(day))
     return DayFigures(day=day, review=review, **counts.model_dump(exclude={"findings"}))
