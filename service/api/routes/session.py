@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from urlsift.service.api.auth import SESSION_COOKIE, Analyst, Ingest, bearer_secret, unauthorized
+from urlsift.service.api.auth import Analyst, Ingest, bearer_secret, cookie_name, unauthorized
 from urlsift.service.api.context import AppContext
 from urlsift.service.core.roles import Role
 from urlsift.service.storage.redis.tokens import LOGIN_CODE_SECONDS, SESSION_SECONDS, digest_of
@@ -39,7 +39,7 @@ async def log_in(
     # Behind a proxy that ends TLS, only the browser's Origin is sure to tell.
     origin = request.headers.get("origin", "")
     response.set_cookie(
-        SESSION_COOKIE,
+        cookie_name(context),
         await tokens.start_session(token),
         max_age=SESSION_SECONDS,
         httponly=True,
@@ -58,8 +58,8 @@ async def who_am_i(caller: Ingest) -> Identity:
 @router.delete("", status_code=204)
 async def log_out(request: Request, response: Response, context: AppContext, _: Ingest) -> None:
     """End the session, so that a copy of its cookie is worthless too."""
-    await context.tokens.end_session(request.cookies.get(SESSION_COOKIE, ""))
-    response.delete_cookie(SESSION_COOKIE, httponly=True, samesite="strict")
+    await context.tokens.end_session(request.cookies.get(cookie_name(context), ""))
+    response.delete_cookie(cookie_name(context), httponly=True, samesite="strict")
 
 
 @router.post("/code")

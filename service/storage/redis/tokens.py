@@ -82,11 +82,13 @@ class Tokens:
     async def new_login_code(self, token: Token) -> str:
         return await self._stand_in_for(token, "login", LOGIN_CODE_SECONDS)
 
-    async def find_session(self, session: str) -> Token | None:
-        return await self._resolve(await self._redis.get(self._keys("session", digest_of(session))))
+    async def session_digest(self, session: str) -> str | None:
+        """Return the digest of the token that began a session, even if it is revoked by now."""
+        return _text(await self._redis.get(self._keys("session", digest_of(session))))
 
     async def redeem_login_code(self, code: str) -> Token | None:
-        return await self._resolve(await self._redis.getdel(self._keys("login", digest_of(code))))
+        digest = _text(await self._redis.getdel(self._keys("login", digest_of(code))))
+        return await self.find_fresh(digest) if digest else None
 
     async def end_session(self, session: str) -> None:
         await self._redis.delete(self._keys("session", digest_of(session)))
@@ -96,5 +98,6 @@ class Tokens:
         await self._redis.set(self._keys(kind, digest_of(secret)), token.digest, ex=seconds)
         return secret
 
-    async def _resolve(self, digest: bytes | str | None) -> Token | None:
-        return await self.find_fresh(cast("bytes", digest).decode()) if digest else None
+
+def _text(reply: bytes | str | None) -> str | None:
+    return cast("bytes", reply).decode() if reply else None

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.service import client_for, running_api
 from tests.support.waiting import wait_until
-from urlsift.service.api.auth import CSRF_HEADER, SESSION_COOKIE
+from urlsift.service.api.auth import CSRF_HEADER, cookie_name
 from urlsift.service.api.middleware import ANONYMOUS_BODY_BYTES
 from urlsift.service.storage.redis.tokens import LOGIN_CODE_SECONDS, SESSION_SECONDS
 
@@ -18,6 +18,11 @@ FOR_INGEST = {"/score", "/ingest", "/check", "/metrics", "/session"}
 def stranger(api):
     with client_for(api.base_url) as client:
         yield client
+
+
+@pytest.fixture
+def cookie(api):
+    return cookie_name(api.app.state.context)
 
 
 def new_token(api, role, name="someone"):
@@ -40,8 +45,10 @@ def statuses_of_every_route(api, client, headers):
     }
 
 
-@pytest.mark.parametrize("headers", [{}, bearer("wrong"), {"Cookie": f"{SESSION_COOKIE}=wrong"}])
-def test_every_route_but_health_and_login_is_closed(api, stranger, headers):
+@pytest.mark.parametrize("credential", ["none", "token", "cookie"])
+def test_every_route_but_health_and_login_is_closed(api, stranger, cookie, credential):
+    wrong = {"none": {}, "token": bearer("wrong"), "cookie": {"Cookie": f"{cookie}=wrong"}}
+    headers = wrong[credential]
     assert set(statuses_of_every_route(api, stranger, headers).values()) == {401}
     assert stranger.get("/openapi.json", headers=headers).status_code == 401
     assert stranger.get("/healthz").status_code == stranger.get("/readyz").status_code == 200
@@ -80,14 +87,16 @@ def test_another_scorer_accepts_a_new_token_at_once_and_follows_its_revocation(a
         )
 
 
-def test_the_cookie_is_hidden_from_scripts_and_other_sites(api, stranger, redis_client, keys):
+def test_the_cookie_is_hidden_from_scripts_and_other_sites(
+    api, stranger, cookie, redis_client, keys
+):
     token = new_token(api, "analyst")
-    cookie = stranger.post("/session", json={"token": token}).headers["Set-Cookie"]
-    assert {"HttpOnly", "SameSite=strict"} <= set(cookie.split("; "))
-    assert token not in cookie
+    header = stranger.post("/session", json={"token": token}).headers["Set-Cookie"]
+    assert {"HttpOnly", "SameSite=strict"} <= set(header.split("; "))
+    assert token not in header
     assert stranger.get("/session").json() == {"name": "someone", "role": "analyst"}
     [stored] = redis_client.keys(keys("session", "*"))
-    assert stranger.cookies[SESSION_COOKIE] not in stored.decode()
+    assert stranger.cookies[cookie] not in stored.decode()
     assert 0 < redis_client.ttl(stored) <= SESSION_SECONDS
 
 
@@ -104,9 +113,9 @@ def test_a_cookie_alone_changes_nothing(api, stranger):
     assert stranger.post("/score", json=SCORE_ONLY, headers={CSRF_HEADER: "urlsift"}).is_success
 
 
-def test_logging_out_makes_a_copy_of_the_cookie_worthless(api, stranger):
+def test_logging_out_makes_a_copy_of_the_cookie_worthless(api, stranger, cookie):
     stranger.post("/session", json={"token": new_token(api, "analyst")})
-    copy = {"Cookie": f"{SESSION_COOKIE}={stranger.cookies[SESSION_COOKIE]}"}
+    copy = {"Cookie": f"{cookie}={stranger.cookies[cookie]}"}
     assert stranger.delete("/session", headers={CSRF_HEADER: "urlsift"}).status_code == 204
     assert stranger.get("/session", headers=copy).status_code == 401
 
@@ -115,7 +124,9 @@ def test_revoking_a_token_ends_its_sessions_even_if_the_name_returns(api, strang
     stranger.post("/session", json={"token": new_token(api, "analyst")})
     api.delete("/tokens/someone")
     new_token(api, "admin")
-    assert stranger.get("/session").status_code == 401
+    answer = stranger.get("/session")
+    assert answer.status_code == 401
+    assert "revoked" in answer.json()["detail"]
 
 
 def test_an_ingest_token_cannot_log_in(api, stranger):
