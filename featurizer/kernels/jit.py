@@ -8,6 +8,7 @@ from typing import ParamSpec, Self, TypeVar, cast
 import numba
 
 from urlsift.featurizer.kernels.cache import cache_folder, module_digest
+from urlsift.featurizer.kernels.linking import Callee, Entry
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,7 +28,7 @@ def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a small `function` into each kernel that calls it. It cannot create an array."""
-    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_FLAGS)
+    compiled = Callee(function, _FLAGS | {"forceinline": True, "_nrt": False})
     return cast(Callable[P, R], compiled)
 
 
@@ -59,10 +60,11 @@ class ContentLocator:
 
 
 def _compiled(function: Callable[P, R], allocates: bool) -> Callable[P, R]:
+    compiled = Entry(function, _FLAGS | {"_nrt": allocates})
     users_choice = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{ContentLocator.__name__}"
     try:
-        compiled = numba.njit(function, cache=True, nogil=True, _nrt=allocates, **_FLAGS)
+        compiled.enable_caching()
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = users_choice
     return cast(Callable[P, R], compiled)

@@ -1,0 +1,62 @@
+"""Compiling a kernel only as far as its callers need, which halves the first wait.
+
+numba optimises each function and turns it into machine code, and does so again inside every
+function that calls it, and once more for each constant that it is called with. Here a callee stays
+plain LLVM code, and only the kernel that Python calls is optimised, with all that it uses.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numba.core import codegen, compiler, registry, types
+
+
+class _NoEngine:
+    """Stands in for the engine that would run a callee, which never runs on its own."""
+
+    def set_env(self, *_: object) -> None:
+        pass
+
+
+class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]  # numba ships no types
+    codegen = _NoEngine()
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _CalleeCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class Callee(registry.CPUDispatcher):  # type: ignore[misc]
+    """A function as kernels call it."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        options = options | {"nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=options, pipeline_class=_CalleeCompiler)
+
+    def get_call_template(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        plain = {name: types.unliteral(kind) for name, kind in keywords.items()}
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), plain)
+
+
+class Entry(registry.CPUDispatcher):  # type: ignore[misc]
+    """A function as Python calls it. A kernel that calls it gets its `Callee`."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        self._callee = Callee(function, options)
+        super().__init__(function, targetoptions=options | {"nopython": True, "nogil": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
