@@ -11,6 +11,7 @@ from urlsift.service.api.errors import handle_errors, problems
 from urlsift.service.api.middleware import Edge
 from urlsift.service.api.routes import (
     attacks,
+    blocklist,
     check,
     daily,
     explain,
@@ -31,7 +32,7 @@ from urlsift.service.core.settings import Settings
 # Routes are tried in this order: the busiest first, and fixed paths before `/review/{id}`.
 GUARDED = (
     *(score, check, ingest),
-    *(export, explain, review, daily, followup),
+    *(export, blocklist, explain, review, daily, followup),
     *(attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)

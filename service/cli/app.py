@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from urlsift.service.cli.commands import (
+    alerts,
     backup,
     evaluate,
     followup,
@@ -22,7 +23,7 @@ from urlsift.service.core.failures import reported_in_one_line
 
 PANELS = {
     "Work on files": (scan, score, train, evaluate),
-    "Run the service": (serve, worker, backup),
+    "Run the service": (serve, worker, backup, alerts),
     "Use a running service": (send, operate, followup, labels, tokens),
 }
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from urlsift.service.logs import Tally
 
 
@@ -86,6 +88,16 @@ def explaining_compilation() -> Iterator[None]:
 
 def note(line: str) -> None:
     print(line, file=sys.stderr)
+
+
+def write_lines(lines: Iterable["Text | str"]) -> None:
+    """Write styled lines as the result, with their styles only on a terminal."""
+    from rich.console import Console
+
+    console = Console(soft_wrap=True)
+    with console.capture() as captured:
+        console.print(*lines, sep="\n")
+    write_result(captured.get().encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def write_result(data: bytes | memoryview) -> None:

@@ -36,5 +36,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size_text(size: int) -> str:
+    """Return "730 bytes" or "1.4 GB"."""
+    for unit, step in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= step:
+            return f"{size / step:.1f} {unit}"
+    return counted(size, "byte")
+
+
 def _is_visible(text: str) -> bool:
     return text.isprintable() and not _BLANK.search(text)

@@ -1,5 +1,6 @@
 """Times as every output writes them, and time zones as users name them."""
 
+from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
@@ -20,3 +21,8 @@ def time_zone(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise UserError(f"unknown time zone {name!r}: use a name such as Europe/Paris") from None
+
+
+def local_minute(iso_time: str, zone: ZoneInfo) -> str:
+    """Return "2030-01-31 14:05"."""
+    return f"{datetime.fromisoformat(iso_time).astimezone(zone):%Y-%m-%d %H:%M}"

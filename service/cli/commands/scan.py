@@ -1,9 +1,9 @@
 """`urlsift scan`: learn from some logs and list their top findings, with no server."""
 
-import sys
 from datetime import datetime
 from enum import StrEnum
 from functools import partial
+from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,17 +18,22 @@ from urlsift.service.cli.learning import (
     learn,
     read_known_attacks,
 )
-from urlsift.service.cli.progress import explaining_compilation, note, reading, write_result
+from urlsift.service.cli.progress import (
+    explaining_compilation,
+    note,
+    reading,
+    write_lines,
+    write_result,
+)
 from urlsift.service.core.errors import UserError
 
 if TYPE_CHECKING:
-    from urlsift.service.findings.review.query import Query
     from urlsift.service.findings.review.review import Review
-    from urlsift.service.findings.review.summary import ScanSummary
+    from urlsift.service.reports.scan import ScanReport
 
 commands = typer.Typer()
 
-MAX_TOP = 100_000
+DEFAULT_TOP, MAX_TOP = 20, 100_000
 _filter = partial(typer.Option, rich_help_panel="Filters", show_default=False)
 
 
@@ -38,6 +43,12 @@ class Format(StrEnum):
     CSV = "csv"
     HTML = "html"
     ADDRESSES = "addresses"
+    PLAIN = "plain"
+    NGINX = "nginx"
+    CROWDSEC = "crowdsec"
+
+
+BLOCK_LISTS = (Format.ADDRESSES, Format.PLAIN, Format.NGINX, Format.CROWDSEC)
 
 
 class Order(StrEnum):
@@ -51,7 +62,15 @@ class Order(StrEnum):
 def scan(
     files: Files,
     attacks: AttackFiles = None,
-    top: Annotated[int, typer.Option(min=1, max=MAX_TOP, help="How many findings to list.")] = 20,
+    top: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=MAX_TOP,
+            help="How many findings to list.",
+            show_default=f"{DEFAULT_TOP}, and all for a block list",
+        ),
+    ] = None,
     output_format: Annotated[Format, typer.Option("--format", help="How to print.")] = Format.TABLE,
     by: Annotated[Order, typer.Option(help="Priority is by outcome, then score.")] = Order.PRIORITY,
     group: Annotated[bool, typer.Option(help="Group into findings, or list distinct URLs.")] = True,
@@ -80,6 +99,7 @@ def scan(
     from urlsift.service.findings.review.query import Query
     from urlsift.service.jobs.scanning import Scan, open_traffic
     from urlsift.service.logs import ReadOptions
+    from urlsift.service.reports.scan import ScanReport
 
     check_inputs(files, attacks)
     if missed and not attacks:
@@ -89,7 +109,7 @@ def scan(
     query = Query(
         by.value,
         group,
-        top,
+        top or (MAX_TOP if output_format in BLOCK_LISTS else DEFAULT_TOP),
         kind=kind,
         outcome=outcome,
         host=host,
@@ -99,7 +119,7 @@ def scan(
         rule_flagged=False if missed else None,
     )
     known_attacks = read_known_attacks(attacks)
-    wanted = Scan(top, zone, day.date() if day else None, known_attacks)
+    wanted = Scan(top or DEFAULT_TOP, zone, day.date() if day else None, known_attacks)
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
         if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
@@ -109,33 +129,29 @@ def scan(
             )
     skipped = (learned or tally).skipped
     summary = overview.summary(review, [*map(str, files)], tally.requests + skipped, skipped)
-    _print(output_format, review, query, summary)
+    report = ScanReport(summary, review.select(query), query, zone, wanted.day)
+    _print(output_format, report, review, trusted_proxies or [])
 
 
-def _print(output_format: Format, review: "Review", query: "Query", summary: "ScanSummary") -> None:
-    from rich.console import Console
-
-    from urlsift.service.reports.exports.findings import (
-        client_addresses,
-        findings_csv,
-        findings_jsonl,
-    )
+def _print(form: Format, report: "ScanReport", review: "Review", proxies: list[str]) -> None:
+    from urlsift.service.findings.blocklist import block_list
+    from urlsift.service.reports.exports.blocklist import encode_blocks
+    from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
     from urlsift.service.reports.html import render_report
     from urlsift.service.reports.terminal.scan_table import finding_lines, summary_lines
 
-    findings = review.select(query).items
-    if output_format is Format.TABLE:
-        console = Console(soft_wrap=True)
-        with console.capture() as table:
-            console.print(*summary_lines(summary), "", *finding_lines(findings), sep="\n")
-        write_result(table.get().encode(sys.stdout.encoding, "backslashreplace"))
+    if form is Format.TABLE:
+        write_lines([*summary_lines(report), "", *finding_lines(report)])
         return
-    for line in summary_lines(summary):
+    for line in summary_lines(report):
         note(line.plain)
-    writers = {
-        Format.JSONL: lambda: findings_jsonl(findings),
-        Format.CSV: lambda: findings_csv(findings),
-        Format.HTML: lambda: render_report(findings, summary).encode(),
-        Format.ADDRESSES: lambda: client_addresses(review.clients(query)),
-    }
-    write_result(writers[output_format]())
+    if form is Format.JSONL:
+        write_result(findings_jsonl(report.page.items))
+    elif form is Format.CSV:
+        write_result(findings_csv(report.page.items))
+    elif form is Format.HTML:
+        write_result(render_report(report).encode())
+    else:
+        networks = [ip_network(proxy, strict=False) for proxy in proxies]
+        blocks = block_list([review], report.query, proxies=networks)
+        write_result(encode_blocks(blocks, form.value))

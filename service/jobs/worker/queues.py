@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 
 import pyarrow as pa
 import redis
 
 from urlsift.service.core.settings import Settings
+from urlsift.service.findings.blocklist import EVERYTHING
 from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
-from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.jobs.webhook import Webhook
@@ -103,4 +104,4 @@ class Queues:
 
 
 def _open_findings(review: Review) -> Iterator[Finding]:
-    yield from review.select(Query(verdict="none", suspicious=True)).items
+    yield from review.select(replace(EVERYTHING, verdict="none")).items

@@ -1,23 +1,23 @@
 """Fills in the template of a scan's report."""
 
-from collections.abc import Sequence
+from functools import partial
 
+from urlsift.service.core.text import counted, size_text
+from urlsift.service.core.times import local_minute
 from urlsift.service.findings.explanation import explain
-from urlsift.service.findings.finding import Finding
-from urlsift.service.findings.review.summary import ScanSummary
 from urlsift.service.reports.html.document import render_document
+from urlsift.service.reports.scan import ScanReport
 
 
-def render_report(findings: Sequence[Finding], summary: ScanSummary) -> str:
+def render_report(report: ScanReport) -> str:
     return render_document(
         "urlsift.service.reports.html",
         "report",
-        entries=[(finding, explain(finding)) for finding in findings],
-        summary=summary,
+        report=report,
+        summary=report.summary,
+        entries=[(finding, explain(finding)) for finding in report.page.items],
         count="{:,}".format,
-        moment=_moment,
+        counted=counted,
+        size=size_text,
+        moment=partial(local_minute, zone=report.zone),
     )
-
-
-def _moment(iso_time: str) -> str:
-    return iso_time[: len("2030-01-31T14:05")].replace("T", " ")

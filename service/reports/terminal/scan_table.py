@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from urlsift.service.core.text import counted, printable, score_text
+from urlsift.service.core.text import counted, printable, score_text, size_text
+from urlsift.service.core.times import local_minute
 from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES
-from urlsift.service.findings.review.summary import ScanSummary
+from urlsift.service.reports.scan import ScanReport
 
 _FINDING_ROW = "{:>3}  {:<5}  {:<21}  {:<18}  {:>7}  {:>7}  {}"
 _INDENT = " " * 5
@@ -15,12 +16,14 @@ _MAX_URL_CHARACTERS = 300
 _CLIENTS_NAMED = 3
 
 
-def summary_lines(summary: ScanSummary) -> Iterator[Text]:
+def summary_lines(report: ScanReport) -> Iterator[Text]:
+    summary = report.summary
     read = f"Read {counted(summary['lines'], 'line')}"
     if summary["skipped"]:
         read += f" ({summary['skipped']:,} skipped)"
     if summary["first_seen"] and summary["last_seen"]:
-        read += f", from {summary['first_seen'][:10]} to {summary['last_seen'][:10]}"
+        first, last = _day(summary["first_seen"], report), _day(summary["last_seen"], report)
+        read += f", from {first} to {last}"
     yield Text(f"{read}.")
 
     scanners = f"{counted(summary['campaigns'], 'campaign')}, {counted(summary['sweeps'], 'sweep')}"
@@ -43,8 +46,8 @@ def summary_lines(summary: ScanSummary) -> Iterator[Text]:
         )
 
 
-def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
-    if not findings:
+def finding_lines(report: ScanReport) -> Iterator[Text]:
+    if not (findings := report.page.items):
         yield Text("No finding matches.")
         return
     headings = ("#", "SCORE", "OUTCOME", "KIND", "COUNT", "CLIENTS", "LAST SEEN")
@@ -57,12 +60,18 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
             _what(finding),
             f"{finding['count']:,}",
             f"{finding['clients']:,}" if finding["clients"] else "-",
-            (finding["last_seen"] or "-")[:10],
+            _day(finding["last_seen"], report),
         )
         yield Text(row, _style(finding))
         yield Text(_INDENT + _request(finding))
         for detail in _details(finding):
             yield Text(_INDENT + printable(detail), "dim")
+    yield Text()
+    yield Text(printable(report.scope))
+
+
+def _day(time: str | None, report: ScanReport) -> str:
+    return local_minute(time, report.zone).split()[0] if time else "-"
 
 
 def _what(finding: Finding) -> str:
@@ -82,7 +91,9 @@ def _request(finding: Finding) -> str:
     if finding["host"] and url.startswith("/"):
         url = finding["host"] + url
     shown = printable(url[:_MAX_URL_CHARACTERS]) + "..." * (len(url) > _MAX_URL_CHARACTERS)
-    return shown if finding["status"] is None else f"{finding['status']} {shown}"
+    answer = [finding["status"], finding["method"] and printable(finding["method"]), shown]
+    size = "" if finding["bytes"] is None else f"  ({size_text(finding['bytes'])})"
+    return " ".join(str(word) for word in answer if word) + size
 
 
 def _details(finding: Finding) -> Iterator[str]:

@@ -77,7 +77,7 @@ def test_score_ends_quietly_when_its_reader_leaves(tmp_path):
 def test_scan_learns_from_a_pipe_and_lists_the_leak_first(log):
     result = run_cli("scan", "-", input=gzip.decompress(log.read_bytes()).decode())
     assert result.stdout.startswith("Read 405 lines (1 skipped), from 2026-03-10 to 2026-03-12.")
-    assert result.stdout.index("200 /.env") < result.stdout.index(f"500 {SQLI}")
+    assert result.stdout.index("200 GET /.env  (70 bytes)") < result.stdout.index(f"500 GET {SQLI}")
     assert result.stdout.count("/.env") == 1
     assert result.stderr.count("Skipped 1 line") == 1
     assert SECRET not in result.stdout
@@ -89,6 +89,23 @@ def test_scan_filters_and_gives_the_same_ids_each_time(log, model):
     assert (leak["count"], leak["rule_flagged"], error["rule_flagged"]) == (2, False, True)
     (again,) = json_lines(run_cli(*scan, "--day", "2026-03-10", "--client", "192.0.2.0/24"))
     assert again["id"] == error["id"]
+
+
+@pytest.mark.parametrize("form", ["table", "html"])
+def test_a_scans_report_names_its_cut_its_filters_and_its_zone(log, model, form):
+    options = [
+        "--flagged",
+        "--client",
+        "192.0.2.0/24",
+        "--top",
+        1,
+        "--timezone",
+        "Pacific/Auckland",
+    ]
+    report = run_cli("scan", log, "--model", model, "--format", form, *options).stdout
+    assert "The first 1 of 2 findings for --client 192.0.2.0/24 --flagged." in report
+    assert "2026-03-13" in report
+    assert "`" not in report
 
 
 def test_scan_lists_addresses(log, model):

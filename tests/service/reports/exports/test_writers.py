@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
@@ -13,10 +14,13 @@ from tests.support.queues import request, review_of, scored, suspicious
 from urlsift.service.core.text import printable, url_text
 from urlsift.service.findings.blocklist import Block
 from urlsift.service.findings.finding import Finding
+from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.review import Page
 from urlsift.service.reports.exports.blocklist import encode_blocks
 from urlsift.service.reports.exports.events import ecs_event
 from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
 from urlsift.service.reports.exports.requests import csv_header, encode_csv, encode_jsonl
+from urlsift.service.reports.scan import ScanReport
 from urlsift.service.reports.terminal.scan_table import finding_lines
 from urlsift.service.reports.terminal.score_table import encode_scores
 
@@ -109,7 +113,8 @@ def test_no_format_lets_a_url_act_on_the_terminal():
     outputs = [encode(batch) for encode in (encode_jsonl, encode_csv, encode_scores)]
     outputs += [findings_jsonl(findings), findings_csv(findings).partition(b"\n")[2]]
     lines = [bytes(output).decode().removesuffix("\n") for output in outputs]
-    for line in [*lines, *(text.plain for text in finding_lines(findings))]:
+    report = ScanReport({}, Page(findings, 1), Query(text=HOSTILE), ZoneInfo("UTC"))
+    for line in [*lines, *(text.plain for text in finding_lines(report))]:
         assert line.isprintable()
 
 
