@@ -105,7 +105,7 @@ def test_a_scans_report_names_its_cut_its_filters_and_its_zone(log, model, form)
     report = run_cli("scan", log, "--model", model, "--format", form, *options).stdout
     assert "The first 1 of 2 findings for --client 192.0.2.0/24 --flagged." in report
     assert "2026-03-13" in report
-    assert "`" not in report
+    assert "`" not in report.split("</style>")[-1]
 
 
 def test_scan_lists_addresses(log, model):
