@@ -17,6 +17,10 @@ from pydantic import (
     Field,
     PlainValidator,
     Tag,
+    TypeAdapter,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     with_config,
 )
 from typing_extensions import TypedDict
@@ -131,4 +135,24 @@ UrlOrRequest = Annotated[
     Annotated[Any, PlainValidator(_url_alone, json_schema_input_type=_String), Tag("<string>")]
     | Annotated[LoggedRequest, Tag("<object>")],
     Discriminator(lambda value: "<object>" if type(value) is dict else "<string>"),
+]
+
+_PLAIN_URLS = TypeAdapter(
+    Annotated[
+        list[Annotated[bytes, Field(max_length=MAX_URL_BYTES)]],
+        Field(max_length=MAX_URLS, fail_fast=True),
+    ]
+)
+
+
+def _plain_urls_first(items: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Let pydantic encode a list of well-formed strings by itself, which is five times as fast."""
+    try:
+        return [{"url": url} for url in _PLAIN_URLS.validate_python(items)]
+    except ValidationError:
+        return validate(items)
+
+
+UrlsOrRequests = Annotated[
+    list[UrlOrRequest], Field(max_length=MAX_URLS, fail_fast=True), WrapValidator(_plain_urls_first)
 ]

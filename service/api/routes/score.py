@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
 from urlsift.service.api.auth import require_ingest
-from urlsift.service.api.bodies import MAX_URLS, UrlOrRequest, parse_json
+from urlsift.service.api.bodies import UrlOrRequest, UrlsOrRequests, parse_json
 from urlsift.service.api.context import AppContext, context_of
 from urlsift.service.jobs.scorer.scorer import SMALL_BYTES
 
@@ -27,7 +27,7 @@ class ScoreRequest(BaseModel):
     )
 
     url: UrlOrRequest = Field(default_factory=dict)
-    urls: list[UrlOrRequest] = Field(default_factory=list, max_length=MAX_URLS, fail_fast=True)
+    urls: UrlsOrRequests = Field(default_factory=list)
     record: StrictBool = Field(True, description="Count, queue and archive these requests.")
 
     @model_validator(mode="after")
