@@ -20,6 +20,7 @@ from urlsift.service.findings.queue.grouping import SCANNER_REQUESTS
 from urlsift.service.findings.review.query import Network, Query
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.sightings import NEVER_LAST, PROBE, Pool, Sightings, Suspicion
+from urlsift.service.findings.site.paths import decoded_paths
 
 _Address: TypeAlias = IPv4Address | IPv6Address
 
@@ -114,9 +115,11 @@ def _are_own_doing(accused: Sightings, everyone: Sightings) -> Mask:
     in_referer = _mask(pc.equal(table["evidence"].field("part"), "referer"))
     repeated = in_referer & _mask(pc.match_substring_regex(table["referer"], _PAGE_ADDRESS))
 
-    # A file that the site serves may be linked, also where it only redirects there.
-    served = everyone["payload_id"][_are_served(everyone)]
-    guess = probe & ~np.isin(accused["payload_id"], served)
+    # A file that the site serves may be linked, also where it only redirects there. But no
+    # folder's listing shows a name that starts with a dot.
+    served = np.isin(accused["payload_id"], everyone["payload_id"][_are_served(everyone)])
+    unlisted = _mask(pc.match_substring(decoded_paths(table["url"]), "/."))
+    guess = probe & (~served | unlisted)
     # Crawlers come back for files that are gone. Any scanner can use their name, so it excuses
     # only missing scripts and a few sensitive files.
     crawler = _mask(pc.match_substring_regex(table["user_agent"], _CRAWLER))

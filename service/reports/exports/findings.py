@@ -1,9 +1,7 @@
-"""Findings as JSON Lines for a SIEM, CSV for a spreadsheet, and addresses for a block list."""
+"""Findings as JSON Lines for a SIEM, and as CSV for a spreadsheet."""
 
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from ipaddress import ip_address
 
 import pyarrow as pa
 
@@ -38,12 +36,3 @@ def findings_csv(findings: Iterable[Finding]) -> bytes:
         for one in findings
     ]
     return csv_header(_CSV_SCHEMA) + encode_csv(pa.RecordBatch.from_pylist(rows, _CSV_SCHEMA))
-
-
-def client_addresses(clients: Iterable[str]) -> bytes:
-    """Return one IP address a line. The list may feed a firewall, so nothing else gets into it."""
-    addresses: dict[str, None] = {}
-    for client in clients:
-        with suppress(ValueError):
-            addresses[f"{ip_address(client.partition('%')[0])}\n"] = None
-    return "".join(addresses).encode()

@@ -20,7 +20,7 @@ def test_a_payload_blocks_its_sender_whatever_it_calls_itself_and_however_it_is_
     assert blocked(page("/", 900, ATTACKER, user_agent="Googlebot <script>")) == [ATTACKER]
 
 
-def test_nobody_is_blocked_for_a_file_that_the_site_serves():
+def test_nobody_is_blocked_for_a_file_that_a_page_may_link_to():
     assert not blocked(
         page("/logs/access.log", 5000, CRAWLER, user_agent=GOOGLEBOT),
         page("/logs/access.log", 5000, "198.51.100.7"),
@@ -30,7 +30,8 @@ def test_nobody_is_blocked_for_a_file_that_the_site_serves():
 
 def test_a_guess_at_a_secret_blocks():
     assert blocked(request("/.env", ATTACKER)) == [ATTACKER]
-    catch_all = [page(path, 900, ATTACKER) for path in SECRETS]
+    assert blocked(page("/.env", 310, ATTACKER)) == [ATTACKER]
+    catch_all = [page(path, 900, ATTACKER) for path in SECRETS[2:]]
     assert blocked(page("/", 900), *catch_all) == [ATTACKER]
 
 
