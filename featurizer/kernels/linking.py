@@ -5,7 +5,11 @@ function that calls it, and once more for each constant that it is called with. 
 plain LLVM code, and only the kernel that Python calls is optimised, with all that it uses.
 """
 
-from collections.abc import Sequence
+import fcntl
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from numba.core import codegen, compiler, registry, types
@@ -57,6 +61,26 @@ class Entry(registry.CPUDispatcher):  # type: ignore[misc]
         self._callee = Callee(function, options)
         super().__init__(function, targetoptions=options | {"nopython": True, "nogil": True})
 
+    def compile(self, signature: Any) -> Any:
+        """Wait for another process that is compiling this kernel, and then load its result."""
+        folder = Path(self._cache.cache_path)
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / f"{self.__name__}.lock").open("a") as lock, _without_collection():
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return super().compile(signature)
+
     @property
     def _numba_type_(self) -> Any:
         return self._callee._numba_type_
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and each full collection would walk them all."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
