@@ -2,5 +2,5 @@
 
 scored batches -> DayQueue (sightings, bounded) -> Snapshot -> Review -> findings
                      ^                                           ^
-                  Baseline (usual responses)                  Memory (verdicts, earlier days)
+                  Baseline (usual responses)             Knowledge (verdicts, rules, past days)
 """

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
-FindingType: TypeAlias = Literal["campaign", "sweep", "payload", "request"]
+FindingType: TypeAlias = Literal["campaign", "sweep", "payload", "request", "behaviour"]
 
 
 class Evidence(TypedDict):
@@ -14,10 +14,30 @@ class Evidence(TypedDict):
     text: str
 
 
+class KnownExploit(TypedDict):
+    id: str
+    name: str
+    product: str
+    cwe: int | None
+
+
 class ReviewNote(TypedDict):
+    verdict: Literal["attack", "benign"]
     note: str | None
+    note_by: str | None
     by: str | None
     at: str
+    entry: str
+    finding: str
+
+
+class Share(TypedDict):
+    """What some of a finding's requests come to, such as those of one client."""
+
+    first_seen: str | None
+    last_seen: str | None
+    count: int
+    total_bytes: int
 
 
 class Finding(TypedDict):
@@ -51,6 +71,13 @@ class Finding(TypedDict):
     model: str | None
     verdict: Literal["attack", "benign"] | None
     review: ReviewNote | None
+    total_bytes: int
+    exploit: KnownExploit | None
+    reason: str | None
+    revision: str
+    covered_by: str | None
+    reopened: ReviewNote | None
+    ignored_by: str | None
 
 
 def finding_id(day: str | None, key: int) -> str:

@@ -20,11 +20,12 @@ class Outcome(IntEnum):
     """Worst first."""
 
     SENSITIVE_FILE_SERVED = 0
-    SERVER_ERROR = 1
-    UNUSUAL_RESPONSE = 2
-    UNKNOWN = 3
-    USUAL_PAGE = 4
-    REFUSED = 5
+    POSSIBLE_BREACH = 1  # only of a behaviour
+    SERVER_ERROR = 2
+    UNUSUAL_RESPONSE = 3
+    UNKNOWN = 4
+    USUAL_PAGE = 5
+    REFUSED = 6
 
 
 OUTCOMES = tuple(outcome.name.lower().replace("_", " ") for outcome in Outcome)

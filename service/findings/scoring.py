@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from urlsift.models.detector.evidence import EVIDENCE_TYPE
-from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.models.exploits import EXPLOIT_TYPE
+from urlsift.service.core.records import REQUEST_SCHEMA, within_limits
 
 if TYPE_CHECKING:
     from urlsift.models import Detector, Scores
@@ -24,6 +25,7 @@ SCORED_SCHEMA = pa.schema(
         ("evidence", EVIDENCE_TYPE),
         ("unusual", pa.string()),
         ("model", pa.string()),
+        ("exploit", EXPLOIT_TYPE),
         # Keyed hashes, null on harmless requests: of a payload in its place, and of it alone.
         ("fingerprint", pa.uint64()),
         ("payload_id", pa.uint64()),
@@ -63,12 +65,20 @@ def score_requests(
         "evidence": scores.evidence,
         "unusual": scores.unusual,
         "model": pa.repeat(pa.scalar(model, pa.string()), len(batch)),
+        "exploit": pa.nulls(len(batch), EXPLOIT_TYPE),
     }
     if fingerprint_key is not None and scores.malicious.any():
         hashes = _fingerprints(scores, columns["url"], batch["host"], fingerprint_key)
     else:
         hashes = [pa.nulls(len(batch), pa.uint64())] * 2
-    return pa.RecordBatch.from_arrays([*columns.values(), *hashes], schema=SCORED_SCHEMA)
+    return within_limits(pa.record_batch([*columns.values(), *hashes], schema=SCORED_SCHEMA))
+
+
+def as_scored(stored: pa.RecordBatch, schema: pa.Schema = SCORED_SCHEMA) -> pa.RecordBatch:
+    """Return a batch that an earlier version stored, with nulls for the columns that it lacks."""
+    held = dict(zip(stored.schema.names, stored.columns, strict=True))
+    columns = [held[f.name] if f.name in held else pa.nulls(len(stored), f.type) for f in schema]
+    return pa.record_batch(columns, schema=schema)
 
 
 def _fingerprints(scores: "Scores", urls: pa.Array, hosts: pa.Array, key: bytes) -> list[pa.Array]:

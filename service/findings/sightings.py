@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.columns.groups import Groups
 from urlsift.service.findings.days import day_numbers
-from urlsift.service.findings.scoring import SCORED_SCHEMA
-from urlsift.service.findings.site.baseline import NO_SIZE, path_keys, size_classes
+from urlsift.service.findings.scoring import SCORED_SCHEMA, as_scored
+from urlsift.service.findings.site.baseline import NO_SIZE, path_keys, response_bytes, size_classes
 from urlsift.service.findings.site.paths import (
     decoded_paths,
     is_script_or_backup,
@@ -38,6 +38,7 @@ class Suspicion(IntEnum):
     ORDINARY = 0
     MISSING = 1  # a script or backup that is not there: suspicious only as part of a sweep
     SUSPICIOUS = 2  # flagged by the model, or a sensitive file
+    BEHAVIOUR = 3  # harmless by itself, but part of a pattern
 
 
 class Pool(IntEnum):
@@ -56,7 +57,7 @@ class Sightings:
 
     key                    rows with the same key merge
     tiebreak               decides between requests with the same score
-    count                  the number of requests
+    count, total_bytes     the number of requests, and the size of all their responses
     first_seen, last_seen  in milliseconds
     fingerprint_sum        over all the requests, to tell whether they share a fingerprint
     client_floor           the smallest client id in a pool of clients
@@ -68,6 +69,8 @@ class Sightings:
     file_type              the type of sensitive file that it asks for, or 0
     shared                 its client is unknown or a proxy
     shortened              its texts were cut to save memory
+    published              it got a file that the site offers to its users
+    reason                 of a behaviour, in words
     """
 
     def __init__(self, table: pa.RecordBatch) -> None:
@@ -89,6 +92,7 @@ class Sightings:
             "key": key,
             "tiebreak": combine(key, *details, *numbers),
             "count": np.ones(rows, np.int64),
+            "total_bytes": response_bytes(scored),
             "first_seen": times.fill_null(NEVER_FIRST),
             "last_seen": times.fill_null(NEVER_LAST),
             "fingerprint_sum": columns["fingerprint"],
@@ -100,6 +104,8 @@ class Sightings:
             "size": sizes,
             "shared": np.zeros(rows, np.bool_),
             "shortened": np.zeros(rows, np.bool_),
+            "published": np.zeros(rows, np.bool_),
+            "reason": pa.nulls(rows, pa.string()),
         }
         return cls(scored.select(SCORED_SCHEMA.names)).replace(**columns)
 
@@ -107,6 +113,18 @@ class Sightings:
     @cache
     def empty(cls) -> Self:
         return cls.of(pa.RecordBatch.from_pylist([], SCORED_SCHEMA), "UTC")
+
+    @classmethod
+    def from_stored(cls, table: pa.RecordBatch) -> Self:
+        if "total_bytes" in table.schema.names:
+            return cls(table)
+        # Format 1 knew only the size of the request that is shown, and had no outcome number 1.
+        old = cls(as_scored(table, cls.empty().table.schema))
+        return old.replace(
+            total_bytes=response_bytes(table) * old["count"],
+            outcome=old["outcome"] + (old["outcome"] > 0),
+            published=np.zeros(len(old), np.bool_),
+        )
 
     @classmethod
     def concat(cls, parts: Iterable[Self]) -> Self:
@@ -140,6 +158,7 @@ class Sightings:
         same = Groups(self["key"], -self["score"], turned_away, self["tiebreak"])
         return type(self)(self.table.take(same.first)).replace(
             count=same.sum(self["count"]),
+            total_bytes=same.sum(self["total_bytes"]),
             fingerprint_sum=same.sum(self["fingerprint_sum"]),
             first_seen=same.min(self["first_seen"]),
             last_seen=same.max(self["last_seen"]),

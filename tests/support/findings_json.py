@@ -31,5 +31,12 @@ def a_finding(**changes):
         "model": "starter",
         "verdict": None,
         "review": None,
+        "total_bytes": 120,
+        "exploit": None,
+        "reason": None,
+        "revision": "",
+        "covered_by": None,
+        "reopened": None,
+        "ignored_by": None,
     }
     return finding | changes

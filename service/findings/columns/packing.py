@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from urlsift.service.core.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def pack(tables: Mapping[str, pa.RecordBatch]) -> bytes:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from urlsift.service.findings.explanation.highlight import HEADER_NAMES, highlight
-from urlsift.service.findings.finding import Evidence, Finding
+from urlsift.service.findings.finding import Evidence, Finding, KnownExploit
 
 
 class Kind(NamedTuple):
@@ -26,6 +26,7 @@ KINDS = {
     "ssrf": Kind("Request forgery", "an address meant to make the server call an internal host"),
     "crlf": Kind("Header injection", "line breaks meant to add headers to the response"),
     "probe": Kind("Probe", "a search for a file or tool that should not be public"),
+    "exploit": Kind("Known exploit", "a known exploit"),
 }
 
 _OUTCOME_SENTENCES = {
@@ -49,7 +50,7 @@ class Explanation(TypedDict):
 
 def explain(finding: Finding) -> Explanation:
     explanation = explain_request(
-        finding["url"], finding["kind"], finding["evidence"], finding["unusual"]
+        finding["url"], finding["kind"], finding["evidence"], finding["unusual"], finding["exploit"]
     )
     title, reason = explanation["title"], explanation["reason"]
     if finding["type"] == "campaign":
@@ -72,9 +73,17 @@ def explain(finding: Finding) -> Explanation:
 
 
 def explain_request(
-    url: str, kind: str | None, evidence: Evidence | None, unusual: str | None
+    url: str,
+    kind: str | None,
+    evidence: Evidence | None,
+    unusual: str | None,
+    exploit: KnownExploit | None = None,
 ) -> Explanation:
-    if kind and evidence:
+    if exploit:
+        name, weakness = exploit["name"], f" (CWE-{exploit['cwe']})" if exploit["cwe"] else ""
+        title = name if name == exploit["id"] else f"{name} ({exploit['id']})"
+        reason = f"The request matches {title}, a known exploit of {exploit['product']}{weakness}."
+    elif kind and evidence:
         known = KINDS.get(kind, Kind(kind, f"the examples of {kind}"))
         title, reason = known.name, f"{_place_of(evidence)} looks like {known.looks_like}."
     else:

@@ -1,6 +1,6 @@
 """A day's queue: folds any amount of scored traffic into a bounded set of sightings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -47,7 +47,8 @@ class Snapshot:
     @classmethod
     def from_tables(cls, tables: dict[str, pa.RecordBatch]) -> Self:
         dropped = tables["totals"]["dropped"][0].as_py()
-        return cls(Sightings(tables["suspects"]), Sightings(tables["leaders"]), dropped)
+        suspects, leaders = (Sightings.from_stored(tables[n]) for n in ("suspects", "leaders"))
+        return cls(suspects, leaders, dropped)
 
     def to_tables(self) -> dict[str, pa.RecordBatch]:
         totals = pa.record_batch({"dropped": [self.dropped]})
@@ -68,11 +69,19 @@ class DayQueue:
 
     The worker keeps one for each day. `scan` gives one a whole log, and more `capacity` for
     suspicious sightings; campaigns are still told day by day. The caller teaches `baseline`.
+    Sightings with a `judged` fingerprint stay as the analyst saw them, whatever is learned later.
     """
 
     def __init__(
-        self, size: int, zone: ZoneInfo | str, baseline: Baseline, *, capacity: int = 0
+        self,
+        size: int,
+        zone: ZoneInfo | str,
+        baseline: Baseline,
+        *,
+        capacity: int = 0,
+        judged: Collection[str] = (),
     ) -> None:
+        self._judged = np.array([int(text, 16) for text in judged], np.uint64)
         self._size, self._zone, self._baseline = size, zone, baseline
         self._leader_capacity = max(SIGHTINGS_PER_SLOT * size, _MIN_CAPACITY)
         self._capacity = max(capacity, self._leader_capacity)
@@ -98,8 +107,10 @@ class DayQueue:
         """Give the requests that the queue holds a new model's scores."""
         self._digest()
         self._settle_suspects()
-        suspects, _ = rescored(self._suspects, score, self._zone)
-        leaders, old_roles = rescored(self._leaders, score, self._zone)
+        suspects, _ = rescored(self._suspects, score, self._zone, self._are_judged(self._suspects))
+        leaders, old_roles = rescored(
+            self._leaders, score, self._zone, self._are_judged(self._leaders)
+        )
         accused = (leaders["role"] > old_roles) & ~np.isin(leaders["url_id"], suspects["url_id"])
         cleared = suspects["role"] == Suspicion.ORDINARY
         unlisted = cleared & ~np.isin(suspects["url_id"], leaders["url_id"])
@@ -110,15 +121,23 @@ class DayQueue:
     def snapshot(self) -> Snapshot:
         self._digest()
         self._settle_suspects()
-        return Snapshot(self._suspects, self._judged(self._leaders), self._dropped)
+        return Snapshot(self._suspects, self._assessed(self._leaders), self._dropped)
 
     def to_bytes(self) -> bytes:
         return pack(self.snapshot().to_tables() | {"crowds": self._crowds.to_batch()})
 
     @classmethod
-    def from_bytes(cls, data: bytes, size: int, zone: ZoneInfo | str, baseline: Baseline) -> Self:
+    def from_bytes(
+        cls,
+        data: bytes,
+        size: int,
+        zone: ZoneInfo | str,
+        baseline: Baseline,
+        *,
+        judged: Collection[str] = (),
+    ) -> Self:
         tables = unpack(data, "the day's queue")
-        held, queue = Snapshot.from_tables(tables), cls(size, zone, baseline)
+        held, queue = Snapshot.from_tables(tables), cls(size, zone, baseline, judged=judged)
         queue._suspects, queue._leaders, queue._dropped = held.suspects, held.leaders, held.dropped
         queue._crowds = Crowds.from_batch(tables["crowds"])
         return queue
@@ -141,7 +160,7 @@ class DayQueue:
         leads, still_leads = np.split(leading, [len(scored)])
         wanted = leads | (role != Suspicion.ORDINARY)
         new = Sightings.of(scored.filter(wanted), self._zone)
-        self._leaders = held.where(still_leads)
+        self._leaders = held.where(still_leads | self._are_judged(held))
         self._add_leaders(new.where(leads[wanted]))
         self._add_suspects(new.where(new["role"] != Suspicion.ORDINARY))
 
@@ -179,12 +198,16 @@ class DayQueue:
         suspects = Sightings.concat([self._suspects, *self._unsettled]).merged()
         self._unsettled = []
         missing = (suspects["role"] == Suspicion.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
+        missing &= ~self._are_judged(suspects)
         suspects = suspects.where(~(missing & self._baseline.serves(suspects["path_key"])))
-        suspects, dropped = trim_suspects(self._judged(suspects), self._capacity)
+        suspects, dropped = trim_suspects(self._assessed(suspects), self._capacity)
         self._suspects = shorten(suspects, self._capacity)
         self._dropped += dropped
 
-    def _judged(self, sightings: Sightings) -> Sightings:
+    def _are_judged(self, sightings: Sightings) -> Mask:
+        return np.isin(sightings.fingerprints(), self._judged)
+
+    def _assessed(self, sightings: Sightings) -> Sightings:
         unknown = np.asarray(sightings.table["client"].is_null())
         return sightings.replace(
             outcome=judge(sightings, self._baseline),

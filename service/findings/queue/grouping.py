@@ -25,6 +25,7 @@ class Type(IntEnum):
     SWEEP = 1
     PAYLOAD = 2
     REQUEST = 3
+    BEHAVIOUR = 4
 
 
 TYPES = tuple(finding_type.name.lower() for finding_type in Type)
@@ -61,9 +62,11 @@ def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
     flagged = suspects["role"] == Suspicion.SUSPICIOUS
     notable = flagged & (suspects["outcome"] < Outcome.UNKNOWN)
     apart = notable & (~by_scanner | _among_first_notable(suspects, senders, notable))
+    # Verdicts are stored under the ids of findings, which hold this number for the outcome.
+    outcomes = np.maximum(suspects["outcome"] - 1, 0)
     findings = np.select(
         [apart, by_scanner],
-        [combine(suspects["fingerprint"], suspects["outcome"]), senders],
+        [combine(suspects["fingerprint"], outcomes), senders],
         combine(suspects["payload_id"], flagged),
     )
     types = np.select(

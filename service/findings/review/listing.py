@@ -1,7 +1,6 @@
 """Findings as columns: summed up and ranked once, then filtered and paged cheaply."""
 
 from collections.abc import Collection
-from datetime import UTC
 from typing import Any, cast
 
 import numpy as np
@@ -14,48 +13,60 @@ from urlsift.service.core.text import url_text
 from urlsift.service.core.times import iso_times
 from urlsift.service.findings.columns.groups import Groups
 from urlsift.service.findings.days import NO_DAY
-from urlsift.service.findings.finding import Finding, finding_id
+from urlsift.service.findings.finding import Finding, Share, finding_id
 from urlsift.service.findings.outcomes import OUTCOMES, Outcome
 from urlsift.service.findings.queue.grouping import TYPES, Type
+from urlsift.service.findings.review.coverage import Coverage, Knowledge
 from urlsift.service.findings.review.query import Query, listed
-from urlsift.service.findings.sightings import ALL_CLIENTS, NEVER_LAST, Sightings, Suspicion
+from urlsift.service.findings.sightings import (
+    ALL_CLIENTS,
+    NEVER_FIRST,
+    NEVER_LAST,
+    Sightings,
+    Suspicion,
+)
 from urlsift.service.findings.site.baseline import NO_SIZE
-from urlsift.service.findings.verdicts import Memory, Standing
 
 SAMPLES = 5  # URLs and clients shown for a finding
 MAX_EVIDENCE_CHARACTERS = 200
 # One address's findings past this many wait behind everyone else's, even if it seems a proxy.
 _FAIR_SHARE = 100
-_SHOWN = ("url", "method", "host", "status", "bytes", "kind", "evidence", "unusual", "model")
+_SHOWN = (
+    *("url", "method", "host", "status", "bytes"),
+    *("kind", "evidence", "unusual", "model", "exploit", "reason"),
+)
 
 
 class Listing:
     """The findings that `keys` make of `sightings`. Its arrays have one entry a finding."""
 
-    def __init__(self, sightings: Sightings, keys: Ids, types: Integers, memory: Memory) -> None:
+    def __init__(
+        self, sightings: Sightings, keys: Ids, types: Integers, knowledge: Knowledge
+    ) -> None:
         self.sightings = sightings
-        self.standing = standing = Standing(sightings, memory)
+        self.coverage = coverage = Coverage(sightings, keys, knowledge)
         is_flagged = (sightings["role"] == Suspicion.SUSPICIOUS) | (types != Type.REQUEST)
         # A finding shows the request that most needs a look, never one that was already judged.
         urgency = np.where(is_flagged, sightings["outcome"], len(OUTCOMES))
         bodiless = sightings["size"] == NO_SIZE
+        unnamed = np.asarray(sightings.table["exploit"].is_null())
         # Sightings come in order of key, so that column breaks ties at no cost.
         self.groups = groups = Groups(
-            keys, ~standing.open, urgency, -sightings["score"], bodiless, sightings["key"]
+            keys, ~coverage.open, urgency, unnamed, -sightings["score"], bodiless, sightings["key"]
         )
         self.keys, self.types = keys[groups.first], groups.min(types)
         self.suspicious, self.outcomes = (
             is_flagged[groups.first],
             sightings["outcome"][groups.first],
         )
-        self.open, self.known = groups.max(standing.open), groups.min(standing.known)
-        self.attack = ~self.open & groups.max(standing.attack)
-        self.new = groups.max(standing.new) & ~self.known
+        self.open, self.known = groups.max(coverage.open), groups.min(coverage.known)
+        self.attack = ~self.open & groups.max(coverage.attack)
+        self.new = groups.max(coverage.new) & ~self.known
 
-        telling = standing.open | ~self.open[groups.of_row]
+        telling = coverage.open | ~self.open[groups.of_row]
         scores = groups.max(np.where(telling, sightings["score"], 0.0))
         novelties = groups.max(np.where(telling, sightings["novelty"], 0.0))
-        self.table = self._summed_up(scores, novelties, memory.known_attacks)
+        self.table = self._summed_up(scores, novelties, knowledge.known_attacks)
         self._made: dict[int, Finding] = {}
         ties = sightings["url_id"][groups.first]
         self._orders: dict[str, Integers] = {
@@ -89,6 +100,21 @@ class Listing:
         start, end = np.append(self.groups.starts, len(self.sightings))[number : number + 2]
         return self.groups.rows[start:end]
 
+    def shares(self, numbers: Integers, rows: Mask) -> list[Share]:
+        """Sum up these findings again, over only the sightings that `rows` picks."""
+
+        def picked(name: str, otherwise: int) -> Integers:
+            return np.where(rows, self.sightings[name], otherwise)
+
+        groups = self.groups
+        first_seen, last_seen = time_spans(
+            groups.min(picked("first_seen", NEVER_FIRST))[numbers],
+            groups.max(picked("last_seen", NEVER_LAST))[numbers],
+        )
+        sums = {name: groups.sum(picked(name, 0))[numbers] for name in ("count", "total_bytes")}
+        shares = pa.record_batch({"first_seen": first_seen, "last_seen": last_seen} | sums)
+        return cast("list[Share]", shares.to_pylist())
+
     def _by_priority(self, urgency: Integers, scores: Floats, ties: Ids) -> Integers:
         clients = self.sightings["client_id"][self.groups.first]
         waits = Groups(clients, self.known, urgency, -scores, ties).ranks() >= _FAIR_SHARE
@@ -112,12 +138,11 @@ class Listing:
     def _summed_up(
         self, scores: Floats, novelties: Floats, known_attacks: Collection[bytes]
     ) -> pa.RecordBatch:
-        sightings, groups, standing = self.sightings, self.groups, self.standing
+        sightings, groups = self.sightings, self.groups
         table, days = sightings.table, groups.max(sightings["day"])
         first_seen, last_seen = time_spans(
             groups.min(sightings["first_seen"]), groups.max(sightings["last_seen"])
         )
-        deciding = ~standing.open & (standing.attack == self.attack[groups.of_row])
         columns = {name: table[name].take(groups.first) for name in _SHOWN} | {
             "id": self.keys,
             "day": pa.array(days.astype(np.int32), pa.date32(), days == NO_DAY).cast(pa.string()),
@@ -136,10 +161,8 @@ class Listing:
             "new": self.new,
             "known": self.known,
             "rule_flagged": groups.max(_is_reported(table["url"], known_attacks)),
-            "verdict": pa.array(
-                groups.max(np.where(deciding, standing.verdict, -1)), mask=self.open
-            ),
-            "review": pa.nulls(len(groups)),
+            "total_bytes": groups.sum(sightings["total_bytes"]),
+            **self.coverage.columns(groups),
         }
         return pa.record_batch({name: columns[name] for name in Finding.__annotations__})
 
@@ -166,11 +189,6 @@ class Listing:
         if row["kind"] and not row["evidence"]:  # known by its path's name, not by the model
             path = row["url"].partition("?")[0][-MAX_EVIDENCE_CHARACTERS:]
             row["evidence"] = {"part": "path", "name": None, "text": path}
-        if row["verdict"] is not None:
-            verdict = self.standing.verdicts[row["verdict"]]
-            at = verdict.at.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-            row["verdict"] = verdict.label
-            row["review"] = {"note": verdict.note, "by": verdict.by, "at": at}
         return cast("Finding", row)
 
 

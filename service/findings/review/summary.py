@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from ipaddress import ip_network
 from typing import TypedDict
 
 import numpy as np
@@ -10,26 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.service.core.times import iso_times
+from urlsift.service.findings.networks import CLOUDFLARE_NETWORKS, PRIVATE_NETWORKS
 from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES, is_refusal
-from urlsift.service.findings.review.query import in_networks
+from urlsift.service.findings.review.query import Network, in_networks
 from urlsift.service.findings.review.review import Review
 
 _CLIENTS_SAMPLED_PER_BATCH = 32
 _MOST_REQUESTS = 0.6
 _FEW_ADDRESSES = 5
-_PRIVATE_NETWORKS = (
-    "10.0.0.0/8",
-    "127.0.0.0/8",
-    "172.16.0.0/12",
-    "192.168.0.0/16",
-    "::1",
-    "fc00::/7",
-)
-# Its edge servers are too many for any one of them to stand out by its traffic.
-_CLOUDFLARE_NETWORKS = (
-    *("104.16.0.0/13", "108.162.192.0/18", "141.101.64.0/18", "162.158.0.0/15", "172.64.0.0/13"),
-    *("173.245.48.0/20", "188.114.96.0/20", "198.41.128.0/17", "2400:cb00::/32", "2606:4700::/32"),
-)
 
 
 class ScanSummary(TypedDict):
@@ -43,9 +30,11 @@ class ScanSummary(TypedDict):
     last_seen: str | None
     findings: int  # suspicious ones
     sensitive_files: int
+    breaches: int  # possible ones
     notable: int  # findings with a server error or an unusual response
     campaigns: int
     sweeps: int
+    behaviours: int
     proxies: list[str]
 
 
@@ -73,7 +62,9 @@ class Overview:
         self, review: Review, files: Sequence[str], lines: int, skipped: int
     ) -> ScanSummary:
         totals = review.totals()
-        leaks, *others = (totals["outcomes"].get(outcome, 0) for outcome in NOTABLE_OUTCOMES)
+        leaks, breaches, *others = (
+            totals["outcomes"].get(outcome, 0) for outcome in NOTABLE_OUTCOMES
+        )
         first, last = iso_times(pa.array(self._span, pa.int64())).to_pylist() or (None, None)
         return ScanSummary(
             files=list(files),
@@ -86,9 +77,11 @@ class Overview:
             last_seen=last,
             findings=totals["suspicious"],
             sensitive_files=leaks,
+            breaches=breaches,
             notable=sum(others),
             campaigns=totals["types"].get("campaign", 0),
             sweeps=totals["types"].get("sweep", 0),
+            behaviours=totals["types"].get("behaviour", 0),
             proxies=self._proxies(review.proxies),
         )
 
@@ -98,8 +91,8 @@ class Overview:
         A little such traffic is no cause for a warning: a server that calls itself looks the same.
         """
         busiest = [client for client, _ in self._clients.most_common()]
-        suspects = _within(busiest, _PRIVATE_NETWORKS)[:_FEW_ADDRESSES]
-        suspects += _within(busiest, _CLOUDFLARE_NETWORKS)
+        suspects = _within(busiest, PRIVATE_NETWORKS)[:_FEW_ADDRESSES]
+        suspects += _within(busiest, CLOUDFLARE_NETWORKS)
         suspects = list(dict.fromkeys(by_traffic + suspects))
         carried = sum(self._clients[client] for client in suspects)
         return (
@@ -107,6 +100,6 @@ class Overview:
         )
 
 
-def _within(clients: list[str], networks: Sequence[str]) -> list[str]:
+def _within(clients: list[str], networks: Sequence[Network]) -> list[str]:
     column = pa.array(clients, pa.string())
-    return list(column.filter(in_networks(column, [*map(ip_network, networks)])).to_pylist())
+    return list(column.filter(in_networks(column, networks)).to_pylist())

@@ -17,6 +17,7 @@ FAR = 2**12  # a distance in size classes, where there is nothing to compare wit
 
 # Size classes are 1% wide, and never narrower than 10 bytes.
 _CLASS_WIDTH = 0.01
+_MAX_BYTES = 2**42
 _CLASS_OFFSET_BYTES = 1000
 # A size that this many paths share, and this share of a host's paths, is its catch-all page.
 _CATCH_ALL_PATHS = 3
@@ -39,9 +40,14 @@ def path_keys(hosts: pa.Array, paths: pa.Array) -> Ids:
     return keys | text_ids(hosts) & _HOSTS
 
 
+def response_bytes(requests: pa.RecordBatch) -> Integers:
+    """Return the size of each response, kept to what can be summed. Unknown sizes are 0."""
+    return np.asarray(requests["bytes"].fill_null(0)).clip(0, _MAX_BYTES)
+
+
 def size_classes(requests: pa.RecordBatch) -> Integers:
     """Return the class of each response's size, or `NO_SIZE` where the log does not tell it."""
-    sizes = np.maximum(requests["bytes"].fill_null(0), 0)
+    sizes = response_bytes(requests)
     classes = 1 + (np.log1p(sizes / _CLASS_OFFSET_BYTES) / _CLASS_WIDTH).astype(np.int64)
     has_body = pc.not_equal(requests["method"], "HEAD").fill_null(True)
     return np.where(pc.and_(requests["bytes"].is_valid(), has_body), classes, NO_SIZE)

@@ -1,6 +1,6 @@
 """Each day's queue and counts, and what is remembered from one day to the next.
 
-day:<day>     hash    `queue` (the day's candidates) and `counts`
+day:<day>     hash    `queue` (the day's candidates), `counts` and `revision`
 days          zset    the days that have them, scored by when traffic last arrived for each
 days:models   hash    the model version that scored each day's candidates; empty if several did
 baseline      string  which paths the site serves, and at what sizes
@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from secrets import token_hex
 from typing import cast
 
 import numpy as np
@@ -85,6 +86,15 @@ class DayStore:
         versions = self._client.hmget(self._keys("days", "models"), list(map(str, days)))
         return [None if v is None else v.decode() for v in cast("list[bytes | None]", versions)]
 
+    def revisions(self) -> dict[date, str]:
+        """Return, for every stored day, a text that changes whenever the day is saved."""
+        days, pipeline = self.days(), self._client.pipeline(transaction=False)
+        for day in days:
+            pipeline.hget(self._keys("day", day), "revision")
+        return {
+            day: (one or b"").decode() for day, one in zip(days, pipeline.execute(), strict=True)
+        }
+
     def baseline(self) -> bytes | None:
         return cast("bytes | None", self._client.get(self._keys("baseline")))
 
@@ -95,7 +105,7 @@ class DayStore:
     def save(
         self, transaction: Transaction, day: date, queue: bytes, counts: DayCounts, model: str
     ) -> None:
-        fields = ("queue", queue, "counts", counts.model_dump_json())
+        fields = ("queue", queue, "counts", counts.model_dump_json(), "revision", token_hex(8))
         transaction.add("HSET", self._keys("day", day), *fields)
         transaction.add("HSET", self._keys("days", "models"), str(day), model)
 

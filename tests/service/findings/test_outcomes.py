@@ -115,7 +115,7 @@ def test_priority_is_by_outcome_and_then_the_harmless_by_score():
     answers = [(404, 1), (200, 5000), (None, None), (200, 77), (500, 1)]
     attacks = [request(f"/item?id={word(n)}'", address(n), *it) for n, it in enumerate(answers)]
     findings = review_of([*attacks, page("/.env", 70), *SITE]).select(Query()).items
-    assert [finding["outcome"] for finding in findings[:6]] == list(OUTCOMES)
+    assert [finding["outcome"] for finding in findings[:6]] == [OUTCOMES[0], *OUTCOMES[2:]]
     rest = [finding["score"] for finding in findings[6:]]
     assert rest == sorted(rest, reverse=True)
     assert len(rest) == len(SITE)
