@@ -10,7 +10,7 @@ from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES
 from urlsift.service.reports.scan import ScanReport
 
-_FINDING_ROW = "{:>3}  {:<5}  {:<21}  {:<18}  {:>7}  {:>7}  {}"
+_FINDING_ROW = "{:>3}  {:<5}  {:<21}  {:<19}  {:>7}  {:>7}  {}"
 _INDENT = " " * 5
 _MAX_URL_CHARACTERS = 300
 _CLIENTS_NAMED = 3
@@ -30,8 +30,10 @@ def summary_lines(report: ScanReport) -> Iterator[Text]:
     refused = f"{summary['refused']:,} of them refused"
     figures = [
         ("Sensitive files served", summary["sensitive_files"], "", "bold red"),
+        ("Possible breaches", summary["breaches"], "", "bold red"),
         ("Attacks with a notable outcome", summary["notable"], "", "bold yellow"),
         ("Scanners", summary["campaigns"] + summary["sweeps"], scanners, ""),
+        ("Hostile behaviour", summary["behaviours"], "", ""),
         ("Requests flagged", summary["flagged"], refused, ""),
     ]
     for label, number, detail, style in figures:
@@ -97,6 +99,10 @@ def _request(finding: Finding) -> str:
 
 
 def _details(finding: Finding) -> Iterator[str]:
+    if finding["reason"]:
+        yield finding["reason"]
+    if exploit := finding["exploit"]:
+        yield f"{exploit['name']} ({exploit['id']}), for {exploit['product']}"
     evidence = finding["evidence"]
     if evidence and not (evidence["part"] == "path" and evidence["text"] in finding["url"]):
         place = evidence["name"] if evidence["part"] == "value" else None

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import pyarrow as pa
 import redis
 
+from urlsift.service.findings.scoring import as_scored
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import Transaction
 
@@ -48,4 +49,5 @@ class Backlog:
         transaction.add("RPOP", self._pieces)
         transaction.add("HINCRBY", self._state, "bytes", -len(data))
         transaction.add("HINCRBY", self._state, "backlog", -len(requests))
-        return Piece(requests.replace_schema_metadata(), requests.schema.metadata != _NOT_ARCHIVED)
+        is_archived = requests.schema.metadata != _NOT_ARCHIVED
+        return Piece(as_scored(requests.replace_schema_metadata()), is_archived)

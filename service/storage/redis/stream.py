@@ -14,6 +14,7 @@ import redis.asyncio
 
 from urlsift.featurizer.kernels.texts import as_buffers
 from urlsift.service.core.errors import UserError
+from urlsift.service.findings.scoring import as_scored
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import Transaction
 from urlsift.service.storage.redis.scripts import lua_source
@@ -168,7 +169,8 @@ class Entry:
     data: bytes
 
     def decode(self) -> pa.RecordBatch:
-        return pa.ipc.open_stream(pa.decompress(self.data, self.size, CODEC)).read_next_batch()
+        plain = pa.decompress(self.data, self.size, CODEC)
+        return as_scored(pa.ipc.open_stream(plain).read_next_batch())
 
 
 def claim_entries(
