@@ -3,6 +3,7 @@
 estimators/  the two papers, as scikit-learn estimators
 examples/    built-in attacks and harmless look-alikes
 text/        the text model, which judges a field by its text alone
+site/        the site model, which judges a field against its key group
 detector/    scores requests, and keeps its arrays in a model file
 training/    fits a detector to a site's traffic and labels
 """

@@ -1,6 +1,6 @@
 """A URL as *events* that a site profile can count.
 
-An event is one observation in a *context*: this path on the site, this key on this path, this
+An event is one observation in a *context*: this path on this host, this key on this path, this
 value, length, make-up or symbol for this key on this path. Numbers in paths and keys are folded.
 """
 
@@ -20,12 +20,13 @@ from urlsift.featurizer.parsing.fields import (
     NAME_START,
     PART,
     PATH,
+    ROW,
     START,
     Fields,
     longest_field,
 )
 
-# Columns of a table of events. A context is one aspect of an owner: the site, a path or a key.
+# Columns of a table of events. A context is one aspect of an owner: a host, a path or a key.
 FIELD, ASPECT, OWNER, CONTEXT, ITEM = range(5)
 
 ASPECTS = ("path", "key_set", "key", "value", "length", "makeup", "symbol")
@@ -51,11 +52,11 @@ _SITE = np.uint64(1)
 _EXACT_LENGTHS = 12  # longer values are measured in steps of a fifth
 
 
-def url_events(data: Bytes, fields: Fields) -> Hashes:
-    """Return the events of split URLs, in the order of their fields."""
+def url_events(data: Bytes, fields: Fields, hosts: Hashes) -> Hashes:
+    """Return the events of split URLs, in the order of their fields. Each URL has a host's id."""
     events = np.empty((_most_events(fields), 5), np.uint64)
     text, symbol_seen_in = np.empty(longest_field(fields), np.uint8), _NOT_SEEN.copy()
-    return events[: _list_events(data, fields, text, symbol_seen_in, events)]
+    return events[: _list_events(data, fields, hosts, text, symbol_seen_in, events)]
 
 
 @lean_kernel
@@ -68,14 +69,20 @@ def _most_events(fields: Fields) -> int:
 
 @lean_kernel
 def _list_events(
-    data: Bytes, fields: Fields, text: Bytes, symbol_seen_in: Integers, events: Hashes
+    data: Bytes,
+    fields: Fields,
+    hosts: Hashes,
+    text: Bytes,
+    symbol_seen_in: Integers,
+    events: Hashes,
 ) -> int:
     count, key_set, path = 0, 0, HASH_SEED
     for field in range(len(fields)):
         start, end = fields[field, START], fields[field, END]
         if fields[field, PART] == PATH:
-            path = hash_outline(HASH_SEED, data, start, end)
-            key_set = _put(events, count, field, OF_PATH, _SITE, path)
+            host = hosts[fields[field, ROW]]
+            path = hash_outline(HASH_SEED + host, data, start, end)
+            key_set = _put(events, count, field, OF_PATH, _SITE + host, path)
             count = _put(events, key_set, field, OF_KEY_SET, path, 0)
         elif fields[field, PART] != KEY:
             key = hash_outline(path, data, fields[field, NAME_START], fields[field, NAME_END])

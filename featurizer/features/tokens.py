@@ -35,6 +35,7 @@ IDENTITY, SHAPE, SPACED, TOKEN_START = range(4)
 _BEGIN, _END, _NUMBER, _HEX_NUMBER, _LETTER, _WORD, _ON_WORD, _MIXED, _FOREIGN = range(256, 265)
 _X_WORD, _ADDRESS, _LOOPBACK, _LINK_LOCAL, _PRIVATE = range(265, 270)
 _FIRST_CLASS = 300
+_SHORTEST_GLUED = 3  # letters; shorter words end random strings too often
 _LONGEST_REPEAT = 3  # of one symbol; a longer run says nothing more, and could pad an attack
 
 _SYMBOL_SHAPE = np.arange(256)
@@ -97,6 +98,8 @@ def tokenize(text: Bytes, start: int, end: int, lexicon: Lexicon, tokens: Hashes
         if IS_WORD[byte]:
             stop, identity, shape = _read_word(text, at, end)
             place = find(places, identity)
+            if shape == _MIXED and not place and IS_DIGIT[byte]:
+                stop, shape = _number_before_word(text, at, stop, places)
             if shape == _NUMBER and stop < end and text[stop] == DOT:
                 stop, network, shape = _read_address(text, at, stop, end)
                 identity = np.uint64(network)
@@ -143,6 +146,17 @@ def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
     else:
         shape = _WORD if length > 1 else _LETTER
     return at, mix(identity, 0), shape
+
+
+@inline
+def _number_before_word(text: Bytes, start: int, end: int, places: Hashes) -> tuple[int, int]:
+    """Cut a word after its leading digits if a known one follows, as in `1union`."""
+    at = start
+    while IS_DIGIT[text[at]]:
+        at += 1
+    if end - at >= _SHORTEST_GLUED and find(places, _read_word(text, at, end)[1]):
+        return at, _NUMBER
+    return end, _MIXED
 
 
 @lean_kernel

@@ -68,7 +68,7 @@ class FieldSet:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, chosen: NDArray[np.integer] | NDArray[np.bool_]) -> Self:
+    def __getitem__(self, chosen: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Self:
         return type(self)(self.data, self.table[chosen])
 
     @property

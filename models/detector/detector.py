@@ -1,4 +1,4 @@
-"""The detector: an attack model and a site profile behind one `score` call."""
+"""The detector: a text model, a site model and a site profile behind one `score` call."""
 
 import hashlib
 import os
@@ -13,22 +13,24 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.cache import cache_folder, source_digest
+from urlsift.featurizer.kernels.hashing import Ids
 from urlsift.featurizer.kernels.texts import Texts
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.featurizer.parsing.fields import VALUE
 from urlsift.models.detector import model_file
-from urlsift.models.detector.evidence import REFERER_PLACE, USER_AGENT_PLACE
+from urlsift.models.detector.judging import EXPLOIT_KIND, RESULT, Judge, distinct_on_hosts
 from urlsift.models.detector.novelty.profile import SiteProfile
 from urlsift.models.detector.paper import PaperModel
-from urlsift.models.detector.requests import Requests, distinct
+from urlsift.models.detector.requests import Frame, Requests
 from urlsift.models.detector.scores import Scores, ScoringTrace
 from urlsift.models.errors import ModelError
 from urlsift.models.examples import Example, load_examples
+from urlsift.models.exploits import Catalogue
+from urlsift.models.site.model import SiteModel
 from urlsift.models.text.model import TextModel
 
 _MARGIN_SCALE = 2.0  # the margin that scores 0.75
+_EXPLOIT_MARGIN = 18.0  # which scores 0.95
 _RARITY_SCALE = 2.0  # the rarity that gives a novelty of 0.5: about one request in 400
-_RESULT = np.dtype([("margin", "f8"), ("rarity", "f8"), ("place", "i4"), ("kind", "i4")])
 _BYTES_AT_ONCE = 4 << 20  # of URLs, which bounds the tables of fields and events
 _STARTER_SOURCES = (
     *("featurizer/kernels", "featurizer/parsing", "featurizer/features"),
@@ -51,9 +53,12 @@ class Detector:
     attack_model: TextModel = field(repr=False)
     profile: SiteProfile | None = field(default=None, repr=False)
     paper_model: PaperModel | None = field(default=None, repr=False)
-    """With the `paper` preset this scores the URLs, and the attack model only explains."""
+    """With the `paper` preset this scores the URLs, and the text model only explains."""
     card: dict[str, Any] = field(default_factory=dict)
     """What the model was trained on."""
+    site_model: SiteModel | None = field(default=None, repr=False)
+    exploits: Catalogue = field(default_factory=Catalogue.built_in, repr=False)
+    """A match is malicious whatever the models say. The catalogue is no part of a model file."""
 
     @staticmethod
     def starter(examples: Sequence[Example] | None = None) -> "Detector":
@@ -81,6 +86,7 @@ class Detector:
             attack_model=self.attack_model,
             profile=self.profile,
             paper_model=self.paper_model,
+            site_model=self.site_model,
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -95,53 +101,71 @@ class Detector:
 
     def score(
         self,
-        urls: Texts,
+        urls: Texts | Frame,
         *,
+        hosts: Texts | None = None,
         user_agents: Texts | None = None,
         referers: Texts | None = None,
         in_training: bool = False,
     ) -> Scores:
-        """Score absolute URLs or request targets, given as text, bytes or an Arrow array.
+        """Score absolute URLs or request targets: a list or a column of pandas, polars or Arrow.
 
-        `user_agents` and `referers` hold one header or None for each URL. Set `in_training` for
-        requests that the model was trained on, so that none makes itself look usual.
+        `hosts`, `user_agents` and `referers` hold one item or None for each URL. A frame with the
+        columns `url` and maybe `host`, `user_agent` and `referer` stands for all four. Set
+        `in_training` for requests that the model was trained on, so that none makes itself usual.
         """
-        requests = Requests.of(urls, user_agents, referers)
-        targets, places = distinct(requests.urls)
-        judged = np.empty(len(targets), _RESULT)
+        requests = Requests.of(urls, user_agents, referers, hosts)
+        judge = Judge(self.attack_model, self.site_model)
+        host_ids = judge.hosts_of(requests)
+        targets, their_hosts, places = distinct_on_hosts(requests.urls, host_ids)
+        results = np.empty(len(targets), RESULT)
         step = 1 + len(targets) * _BYTES_AT_ONCE // (1 + targets.nbytes)
         for start in range(0, len(targets), step):
             some = slice(start, start + step)
-            self._judge_urls(targets[some], in_training, judged[some])
-        judged = judged.take(places)
+            self._judge_urls(judge, targets[some], their_hosts[some], in_training, results[some])
+        results["exploit"] = -1
         if self.paper_model is None:
-            self._judge_header(requests.user_agents, USER_AGENT_PLACE, judged)
-            self._judge_header(requests.referers, REFERER_PLACE, judged)
+            self._add_exploits(targets, results)
+        results = results.take(places)
+        if self.paper_model is None:
+            judge.add_headers(requests, host_ids, results)
         # Unlike a sigmoid, these curves never round to 1, so the top keeps its order.
-        margins, rarities = judged["margin"], judged["rarity"]
+        margins, rarities = results["margin"], results["rarity"]
+        index = urls.index if hasattr(urls, "iloc") else None  # type: ignore[union-attr]
         return Scores(
             0.5 + 0.5 * margins / (np.abs(margins) + _MARGIN_SCALE),
             rarities / (rarities + _RARITY_SCALE),
-            ScoringTrace(requests, judged["place"], judged["kind"], in_training),
-            self.attack_model,
+            ScoringTrace(requests, host_ids, results, in_training, index),
+            judge,
             self.profile,
+            self.exploits,
         )
 
-    def _judge_urls(self, urls: pa.BinaryArray, in_training: bool, out: NDArray[np.void]) -> None:
+    def _add_exploits(self, urls: pa.BinaryArray, out: NDArray[np.void]) -> None:
+        entries, places = self.exploits.match(urls)
+        matched = np.flatnonzero(entries >= 0)
+        if len(matched):
+            missed = matched[out["margin"][matched] < 0]
+            out["kind"][missed], out["place"][missed] = EXPLOIT_KIND, places[missed]
+            out["margin"][matched] = np.maximum(out["margin"][matched], _EXPLOIT_MARGIN)
+            out["exploit"] = entries
+
+    def _judge_urls(
+        self,
+        judge: Judge,
+        urls: pa.BinaryArray,
+        hosts: Ids,
+        in_training: bool,
+        out: NDArray[np.void],
+    ) -> None:
         fields = FieldSet.of_urls(urls)
-        margins, worst, out["kind"] = self.attack_model.worst_fields(fields)
+        margins, worst, out["kind"] = judge.worst(fields, hosts)
         out["place"] = worst - fields.first_of_each_row()
         out["margin"] = margins if self.paper_model is None else self.paper_model.margins(urls)
-        out["rarity"] = 0 if self.profile is None else self.profile.rarity(fields, in_training)
-
-    def _judge_header(self, header: pa.BinaryArray, place: int, out: NDArray[np.void]) -> None:
-        if header.null_count == len(header):
-            return
-        texts, places = distinct(header)
-        margins, _, kinds = self.attack_model.worst_fields(FieldSet.of_texts(texts, VALUE))
-        worse = np.flatnonzero(margins[places] > out["margin"])
-        out["margin"][worse], out["kind"][worse] = margins[places[worse]], kinds[places[worse]]
-        out["place"][worse] = place
+        if self.profile is None:
+            out["rarity"] = 0
+        else:
+            out["rarity"] = self.profile.rarity(fields, hosts, in_training)
 
 
 @lru_cache(maxsize=4)

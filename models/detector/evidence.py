@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from urlsift.featurizer.kernels.texts import Integers
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import FRAGMENT, KEY, NAME_END, NAME_START, PART_NAMES, VALUE
 from urlsift.models.detector.requests import Requests
@@ -18,12 +19,12 @@ _EVIDENCE_BYTES = 200
 _NAME_BYTES = 80
 
 
-def fields_at(requests: Requests, places: NDArray[np.int32]) -> FieldSet:
-    """Return one field of each request, given by its place among that request's fields."""
+def fields_at(requests: Requests, places: NDArray[np.int32]) -> tuple[FieldSet, Integers]:
+    """Return the requests' fields, and the index of the one at each request's own `places`."""
     fields = requests.fields()
     firsts = fields.first_of_each_row()
     ends = np.append(firsts[1:], len(fields))
-    return fields[np.where(places < 0, ends, firsts) + places]
+    return fields, np.asarray(np.where(places < 0, ends, firsts) + places)
 
 
 def evidence_of(model: TextModel, fields: FieldSet) -> pa.StructArray:

@@ -1,4 +1,4 @@
-"""A fitted attack model: weights for hashed n-grams, one column for each kind of attack."""
+"""A fitted text model: weights for hashed n-grams, one column for each kind of attack."""
 
 import tomllib
 from dataclasses import dataclass, replace
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from urlsift.featurizer.features.ngrams import window_texts
 from urlsift.featurizer.features.tokens import Lexicon, build_lexicon, hash_lexicon
-from urlsift.featurizer.kernels.hash_index import Hashes, build_index
+from urlsift.featurizer.kernels.hash_index import Hashes, build_index, find_all
 from urlsift.featurizer.kernels.lanes import LANES
 from urlsift.featurizer.kernels.texts import Floats, Integers, from_buffers
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.models.text.windows import KIND, Weights, worst_windows
+from urlsift.models.text.windows import KIND, PLAIN, Weights, worst_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,9 @@ class TextModel:
     def __post_init__(self) -> None:
         # The kernels do not check bounds, and these arrays may come from a file.
         if self.weights.shape != (len(self.ngrams), len(self.kinds)):
-            raise ValueError("the attack model's weights do not match its n-grams")
+            raise ValueError("the text model's weights do not match its n-grams")
         if not 0 < len(self.kinds) <= LANES or len(self.words) != len(self.word_classes):
-            raise ValueError("the attack model's kinds or words are incomplete")
+            raise ValueError("the text model's kinds or words are incomplete")
 
     @classmethod
     def untrained(cls, kinds: list[str]) -> Self:
@@ -51,25 +51,33 @@ class TextModel:
         """Return this model without its weights. Its worst window is always the first."""
         return replace(self, ngrams=self.ngrams[:0], weights=self.weights[:0])
 
+    def beside(self, other: Self) -> Self:
+        """Return the model with the kinds of both, whose margin is the higher of theirs."""
+        added = other.ngrams[~np.isin(other.ngrams, self.ngrams)]
+        ngrams, kinds = np.append(self.ngrams, added), np.append(self.kinds, other.kinds)
+        weights = np.pad(self.weights, ((0, len(added)), (0, len(other.kinds))))
+        weights[find_all(build_index(ngrams), other.ngrams) - 1, len(self.kinds) :] = other.weights
+        return replace(self, kinds=kinds, ngrams=ngrams, weights=weights)
+
     def worst_windows(self, fields: FieldSet) -> tuple[Floats, Integers]:
         """Return each field's margin, and the window and kind that have it."""
         return worst_windows(fields, self.lexicon, self._index, self._lanes)
 
-    def worst_fields(self, fields: FieldSet) -> tuple[Floats, Integers, Integers]:
-        """Return the margin, the index and the kind of each request's worst field."""
+    def judge(self, fields: FieldSet) -> tuple[Floats, Integers]:
+        """Return each field's margin and kind."""
         margins, windows = self.worst_windows(fields)
-        worst = fields.highest_of_each_row(margins)
-        return margins[worst], worst, windows[worst, KIND]
+        return margins, windows[:, KIND]
+
+    def kind_margins(self, fields: FieldSet) -> Weights:
+        """Return each field's margin for each kind, in whichever window that is highest."""
+        peaks = np.full((len(fields), LANES), PLAIN, np.float32)
+        worst_windows(fields, self.lexicon, self._index, self._lanes, peaks)
+        return peaks[:, : len(self.kinds)]
 
     def decoded(self, fields: FieldSet, limit: int) -> pa.BinaryArray:
         """Return up to `limit` bytes of decoded text around each field's worst window."""
         _, windows = self.worst_windows(fields)
         return from_buffers(*window_texts(fields.data, fields.table, windows, self.lexicon, limit))
-
-    @cached_property
-    def kind_names(self) -> pa.StringArray:
-        """The kinds, for Arrow."""
-        return pa.array(self.kinds.tolist(), pa.string())
 
     @cached_property
     def lexicon(self) -> Lexicon:

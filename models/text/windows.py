@@ -19,7 +19,7 @@ from urlsift.featurizer.features.ngrams import (
     setting,
 )
 from urlsift.featurizer.features.tokens import Lexicon, token_space, tokenize
-from urlsift.featurizer.kernels.alphabet import IS_WORD, byte_set
+from urlsift.featurizer.kernels.alphabet import IS_WORD, byte_set, constant, starts_with
 from urlsift.featurizer.kernels.hash_index import Hashes, find
 from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
@@ -39,6 +39,8 @@ _LONGEST_WHOLE = 40  # tokens
 _WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
 _MOST_REMEMBERED = 65_536  # fields
 _LONE_TOKEN = 3  # with the marks for the beginning and the end
+_INTERNAL_NAME = constant(b"__")  # as a key in JSON, such a word is an attack by itself
+_NO_PEAKS = np.zeros((0, LANES), np.float32)
 
 _SYMBOL, _CAPITAL, _ZERO, _X = 1, 2, 4, 8
 _TRAITS = (
@@ -50,19 +52,20 @@ _TRAITS = (
 
 
 def worst_windows(
-    fields: FieldSet, lexicon: Lexicon, ngrams: Hashes, weights: Weights
+    fields: FieldSet, lexicon: Lexicon, ngrams: Hashes, weights: Weights, peaks: Weights = _NO_PEAKS
 ) -> tuple[Floats, Integers]:
     """Return each field's highest margin, and the window and kind that have it.
 
     `ngrams` gives an n-gram's row in `weights`, whose row 0, for unknown n-grams, is zero.
+    `peaks`, if given, has a row for each field, which is raised to the highest margin of each kind.
     """
     margins, windows = np.full(len(fields), PLAIN), np.zeros((len(fields), KIND + 1), np.int64)
     longest = longest_field(fields.table)
     tokens = token_space(longest)
-    sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((1, LANES), np.float32)
+    sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((2, LANES), np.float32)
     recent = np.full(min(len(fields), _MOST_REMEMBERED) + 1, -1, np.int32)
     space = (*decoding_space(longest), tokens, sums, found, recent)
-    _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows)
+    _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows, peaks)
     return margins, windows
 
 
@@ -77,6 +80,7 @@ def _search(
     space: tuple[Bytes, Integers, Hashes, Weights, Weights, NDArray[np.int32]],
     margins: Floats,
     windows: Integers,
+    peaks: Weights,
 ) -> None:
     text, pieces, tokens, sums, found, recent = space
     lexicon = Lexicon(places, classes)
@@ -89,15 +93,19 @@ def _search(
             margins[field] = margins[twin]
             for column in range(KIND + 1):
                 windows[field, column] = windows[twin, column]
+            if len(peaks):
+                store(peaks, field, load(peaks, twin))
             continue
         in_path = fields[field, PART] == PATH
         for piece in range(decode(data, start, end, text, pieces)):
             start, end = pieces[piece, PIECE_START], pieces[piece, PIECE_END]
             count = tokenize(text, start, end, lexicon, tokens)
-            if count <= _LONE_TOKEN:
+            if count <= _LONE_TOKEN and not starts_with(text, start, end, _INTERNAL_NAME):
                 continue
             _accumulate(tokens, count, in_path, ngrams, weights, sums)
-            margin, first, stop = _worst_window(sums, count, in_path, ngrams, weights, found)
+            margin, first, stop = _worst_window(
+                sums, count, in_path, ngrams, weights, found, peaks[field : field + 1]
+            )
             if margin > margins[field]:
                 margins[field] = margin
                 windows[field, PIECE], windows[field, KIND] = piece, _first_lane_with(found, margin)
@@ -152,7 +160,13 @@ def _accumulate(
 
 @inline
 def _worst_window(
-    sums: Weights, count: int, in_path: bool, ngrams: Hashes, weights: Weights, found: Weights
+    sums: Weights,
+    count: int,
+    in_path: bool,
+    ngrams: Hashes,
+    weights: Weights,
+    found: Weights,
+    peak: Weights,
 ) -> tuple[float, int, int]:
     """Return the highest margin and its range of tokens. Leave each kind's margin in `found`."""
     best, best_first, best_stop = -np.inf, 0, 0
@@ -160,7 +174,7 @@ def _worst_window(
         if size > count:
             continue
         intercepts = load(weights, find(ngrams, setting(in_path, size == count)))
-        value, stride = ngram_value(size), size // 4
+        value, stride = ngram_value(size), max(size // 4, 1)
         for step in range(0, count - size + stride, stride):
             first = min(step, count - size)
             total = add_scaled(load(sums, first + size), load(sums, first), -1)
@@ -168,4 +182,8 @@ def _worst_window(
             if highest(margins) > best:
                 best, best_first, best_stop = highest(margins), first, first + size
                 store(found, 0, margins)
+            if len(peak):
+                store(found, 1, margins)
+                for lane in range(LANES):
+                    peak[0, lane] = max(peak[0, lane], found[1, lane])
     return best, best_first, best_stop

@@ -6,6 +6,14 @@
 
 from urlsift.models.training.fit import fit_detector
 from urlsift.models.training.labels import Labels
+from urlsift.models.training.planting import plant_attacks
 from urlsift.models.training.traffic import Preset, TrafficSummary, summarize_traffic
 
-__all__ = ["Labels", "Preset", "TrafficSummary", "fit_detector", "summarize_traffic"]
+__all__ = [
+    "Labels",
+    "Preset",
+    "TrafficSummary",
+    "fit_detector",
+    "plant_attacks",
+    "summarize_traffic",
+]

@@ -10,7 +10,7 @@ from urlsift.featurizer.kernels.texts import Integers
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.secrets import mask_secrets
 from urlsift.models.detector.novelty.profile import LEVELS, RESPECTS, SiteProfile
-from urlsift.models.text.fitting.samples import holds_mask
+from urlsift.models.text.fitting.labelled_fields import holds_mask
 
 ORDINARY = 4.0  # nats; a request has dozens of events, so one in 55 is nothing to remark on
 _SOFT_WEIGHT = 1 / 3  # of a new length or make-up, for a parameter whose values vary anyway
@@ -19,9 +19,9 @@ _FEWEST_TRIALS_PER_EVENT = 2
 _COUNT_BITS = 32
 
 
-def count_events(urls: pa.BinaryArray) -> SiteProfile:
+def count_events(urls: pa.BinaryArray, hosts: Hashes) -> SiteProfile:
     """Return the profile of `urls`, without CADE's adjustment."""
-    events = _storable_events(urls)
+    events = _storable_events(urls, hosts)
     hashes, firsts, counts = np.unique(
         event.event_hashes(events), return_index=True, return_counts=True
     )
@@ -61,10 +61,10 @@ def count_events(urls: pa.BinaryArray) -> SiteProfile:
     )
 
 
-def _storable_events(urls: pa.BinaryArray) -> Hashes:
+def _storable_events(urls: pa.BinaryArray, hosts: Hashes) -> Hashes:
     """Return the events, less a secret's value, and less what masking has already destroyed."""
     fields = FieldSet.of_urls(urls)
-    events = event.url_events(fields.data, fields.table)
+    events = event.url_events(fields.data, fields.table, hosts)
     aspects, owners = events[:, event.ASPECT], events[:, event.FIELD]
     is_secret = holds_mask(FieldSet.of_urls(mask_secrets(urls)).texts())[owners]
     is_lost = holds_mask(fields.texts())[owners]

@@ -8,13 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.ensemble import GradientBoostingClassifier
 
+from urlsift.featurizer.kernels.hashing import Ids
 from urlsift.featurizer.kernels.texts import Floats
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.models.detector.novelty.profile import LEVELS, RESPECTS, SiteProfile
 from urlsift.models.estimators.cade import CADE
-from urlsift.models.text.model import TextModel
 from urlsift.models.training.event_counts import ORDINARY, count_events
-from urlsift.models.training.traffic import PROFILED_URLS
 
 _FEWEST_TO_ADJUST = 500  # URLs
 _MOST_TO_ADJUST = 20_000
@@ -22,16 +21,15 @@ _SMALLEST_LEAF = 0.025  # a share; smaller leaves learn that the anomalies in th
 _MOST_FORGIVEN = 0.75  # of each further nat, so that more surprise always means more novelty
 
 
-def fit_profile(urls: pa.BinaryArray, attack_model: TextModel, seed: int) -> SiteProfile | None:
-    """Return the profile of a shuffled sample of served URLs, less the attacks among them."""
-    urls = urls[:PROFILED_URLS]
-    urls = urls.filter(attack_model.worst_fields(FieldSet.of_urls(urls))[0] < 0)
+def fit_profile(urls: pa.BinaryArray, hosts: Ids, seed: int) -> SiteProfile | None:
+    """Return the profile of a shuffled sample of ordinary URLs, each with its host's id."""
     if len(urls) == 0:
         return None
-    profile = count_events(urls)
+    profile = count_events(urls, hosts)
     if len(urls) < _FEWEST_TO_ADJUST:
         return profile
-    surprises, _ = profile.surprises(FieldSet.of_urls(urls[:_MOST_TO_ADJUST]), in_training=True)
+    some = FieldSet.of_urls(urls[:_MOST_TO_ADJUST])
+    surprises, _ = profile.surprises(some, hosts, in_training=True)
     return replace(profile, adjustment=_adjustment(surprises, seed))
 
 

@@ -1,38 +1,36 @@
 """Reading traffic once, in parallel, into a summary of bounded size."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
 
-from urlsift.featurizer.kernels.hash_index import Hashes
-from urlsift.featurizer.kernels.hashing import combine, text_ids
+from urlsift.featurizer.features.group_ids import OWN, WIDE, group_ids
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.featurizer.parsing.fields import USER_AGENT
-from urlsift.featurizer.secrets import mask_secrets
+from urlsift.featurizer.parsing.fields import PATH
 from urlsift.models.detector.detector import Detector
-from urlsift.models.detector.requests import Requests, distinct
-from urlsift.models.text.fitting import samples
+from urlsift.models.detector.judging import distinct_on_hosts
+from urlsift.models.site.hosts import host_ids
 from urlsift.models.text.model import TextModel
-from urlsift.models.text.windows import PLAIN
+from urlsift.models.training import samples
 
 Preset: TypeAlias = Literal["default", "paper"]
 
-PROFILED_URLS = 100_000
-# URLs and bytes in the sample from which the site profile, or the paper's model, is fitted.
-_URL_LIMITS = {"default": (PROFILED_URLS, 24 << 20), "paper": (1_000_000, 400 << 20)}
+SAMPLED_URLS = 100_000
+_LIMITS = {"default": (SAMPLED_URLS, 48 << 20), "paper": (1_000_000, 400 << 20)}  # rows and bytes
 _LONGEST_SAMPLED = 4096  # bytes; a longer text would take the room of many
 _ROWS_PER_TASK = 50_000
 _BYTES_PER_TASK = 8 << 20
-_FIRST_REFUSED_STATUS = 400
+_OK, _REDIRECTED, _REFUSED = 200, 300, 400
+_HOUR = 3_600_000  # milliseconds
 _COLUMNS = pa.schema(
-    [(name, pa.binary()) for name in ("url", "user_agent", "referer", "client")]
-    + [("status", pa.int16())]
+    [(name, pa.binary()) for name in ("url", "user_agent", "referer", "client", "host")]
+    + [("status", pa.int16()), ("time", pa.timestamp("ms", "UTC"))]
 )
 
 
@@ -41,42 +39,45 @@ class TrafficSummary:
     """What training needs of the traffic. It may hold secrets: keep it in memory only."""
 
     preset: Preset
-    requests: int
-    urls: pa.Table
-    """Served URLs. Each counts once for each client, so that repeating one changes nothing."""
-    fields: pa.Table
-    """Distinct masked fields, with the hard ones over-represented."""
+    requests: int = 0
+    urls: pa.Table = field(default_factory=samples.ANSWERED.empty_table)
+    """Requests that were not refused. A URL counts once for each client who asked for it."""
+    flagged: pa.Table = field(default_factory=samples.FLAGGED.empty_table)
+    """URLs that the starter flags, once for each client and day, whatever numbers they hold."""
+    clients: pa.Table = field(default_factory=samples.CLIENTS.empty_table)
+    """What else each client did."""
 
     def merged(self, others: list["TrafficSummary"]) -> "TrafficSummary":
         """Return the summary of this traffic and that of `others` together."""
         parts = [self, *others]
         urls = pa.concat_tables(part.urls for part in parts)
+        flagged = samples.thin_flagged(pa.concat_tables(part.flagged for part in parts))
         return TrafficSummary(
             self.preset,
             sum(part.requests for part in parts),
-            samples.thin_urls(urls, *_URL_LIMITS[self.preset]),
-            samples.thin_fields(pa.concat_tables(part.fields for part in parts)),
+            samples.thin_answered(urls, *_LIMITS[self.preset]),
+            flagged,
+            samples.thin_clients(pa.concat_tables(part.clients for part in parts), flagged),
         )
 
 
 def summarize_traffic(
     batches: Iterable[pa.RecordBatch], preset: Preset = "default"
 ) -> TrafficSummary:
-    """Summarize batches with `url`, and maybe `user_agent`, `referer`, `client` and `status`.
+    """Summarize batches that have the column `url`.
 
+    `host`, `client`, `time`, `status`, `user_agent` and `referer` are used if they are there.
     The work is spread over threads, or over the active joblib backend. The result depends only on
     the requests and their order.
     """
-    summary = TrafficSummary(
-        preset, 0, samples.URL_SAMPLE.empty_table(), samples.FIELD_SAMPLE.empty_table()
-    )
+    summary = TrafficSummary(preset)
     guide = Detector.starter().attack_model
     tasks = (delayed(_summarize)(preset, guide, *chunk) for chunk in _chunks(batches))
     pending: list[TrafficSummary] = []
     for part in Parallel(-1, prefer="threads", return_as="generator", batch_size=1)(tasks):
         pending.append(part)
         # Merging costs as much as the summary is big, so it waits for as much new material.
-        if sum(len(waiting.urls) + len(waiting.fields) for waiting in pending) > len(summary.urls):
+        if sum(len(waiting.urls) + len(waiting.flagged) for waiting in pending) > len(summary.urls):
             summary, pending = summary.merged(pending), []
     return summary.merged(pending)
 
@@ -101,54 +102,61 @@ def _with_all_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
         batch[column.name] if column.name in batch.column_names else pa.nulls(len(batch))
         for column in _COLUMNS
     ]
-    return pa.record_batch(columns, names=_COLUMNS.names).cast(_COLUMNS)
+    return pa.record_batch(columns, names=_COLUMNS.names).cast(_COLUMNS, safe=False)
 
 
 def _summarize(preset: Preset, guide: TextModel, chunk: pa.Table, first: int) -> TrafficSummary:
-    requests = Requests.of_table(chunk)
-    is_served = pc.less(chunk["status"], _FIRST_REFUSED_STATUS).fill_null(True).to_numpy()
-    has_client = chunk["client"].is_valid().to_numpy()
-    clients = text_ids(chunk["client"])
+    urls, hosts = chunk["url"].combine_chunks(), host_ids(chunk["host"].combine_chunks())
+    statuses = chunk["status"].fill_null(_OK).to_numpy()
+    is_served = (statuses >= _OK) & (statuses < _REDIRECTED)
+    has_client, is_short = chunk["client"].is_valid().to_numpy(), _is_short(urls)
+    clients = text_ids(chunk["client"]) * has_client
+    common = [urls, chunk["host"], clients, is_served]
 
     visitors = np.where(has_client, clients, np.arange(first, first + len(chunk), dtype=np.uint64))
-    ranks = combine(text_ids(requests.urls), visitors)
-    urls = pa.table([ranks, requests.urls], schema=samples.URL_SAMPLE)
-    urls = urls.filter(is_served & _is_short(requests.urls))
+    ranks = combine(text_ids(urls), visitors, hosts)
+    headers = [
+        pc.if_else(_is_short(chunk[name]) & (preset == "default"), chunk[name], None)
+        for name in ("user_agent", "referer")
+    ]
+    _, once = np.unique(ranks * (is_short & (statuses < _REFUSED)), return_index=True)
+    once = once[is_short[once] & (statuses[once] < _REFUSED)]
+    answered = pa.table([ranks, *common, *headers], schema=samples.ANSWERED).take(once)
+    if preset == "paper":
+        return TrafficSummary(preset, len(chunk), answered)
 
-    fields = [samples.FIELD_SAMPLE.empty_table()]
-    if preset == "default":
-        client_bits = is_served.astype(np.uint64) << (clients >> np.uint64(58))
-        fields += [
-            _sample_fields(guide, column, client_bits, is_url=column is requests.urls)
-            for column in requests.columns
-        ]
-    return TrafficSummary(preset, len(chunk), urls, samples.thin_fields(pa.concat_tables(fields)))
+    is_flagged, groups, outlines, pages = _judge(guide, urls, hosts)
+    days, hours = np.divmod(chunk["time"].cast(pa.int64()).fill_null(0).to_numpy() // _HOUR, 24)
+    ranks = combine(outlines, clients, hosts, days, is_served)
+    columns = [ranks, *common, groups * is_served, days, 1 << hours]
+    flagged = pa.table(columns, schema=samples.FLAGGED).filter(is_flagged & has_client & is_short)
+    flagged = samples.thin_flagged(flagged)
 
-
-def _sample_fields(
-    guide: TextModel, column: pa.BinaryArray, client_bits: Hashes, is_url: bool
-) -> pa.Table:
-    texts, places = distinct(column)
-    clients = np.zeros(len(texts), np.uint64)
-    np.bitwise_or.at(clients, places, client_bits)
-    masked = mask_secrets(texts)
-    fields = FieldSet.of_urls(masked) if is_url else FieldSet.of_texts(masked, USER_AGENT)
-
-    # Most fields repeat, in all but their numbers: only the first of each is scored.
-    ranks = pa.array(samples.field_ranks(fields)).dictionary_encode()
-    groups = ranks.indices.to_numpy()
-    served_to = np.zeros(len(ranks.dictionary), np.uint64)
-    np.bitwise_or.at(served_to, groups, clients[fields.rows])
-    fields = fields[np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))]
-    margins, _ = guide.worst_windows(fields)
-
-    sent = fields.texts()
-    bands = np.digitize(margins, samples.BAND_EDGES)
-    sample = pa.table(
-        [ranks.dictionary, sent, fields.parts, bands, served_to], schema=samples.FIELD_SAMPLE
+    is_ordinary = is_served & ~is_flagged
+    pages = pa.array(pages, mask=~is_ordinary)
+    columns = [clients, is_ordinary * 1, (statuses >= _REFUSED) * 1, pages, pages]
+    conduct = samples.thin_clients(
+        pa.table(columns, schema=samples.CLIENTS).filter(has_client), flagged
     )
-    return sample.filter((margins > PLAIN) & ~samples.holds_mask(sent) & _is_short(sent))
+    return TrafficSummary(preset, len(chunk), answered, flagged, conduct)
 
 
-def _is_short(texts: pa.BinaryArray) -> NDArray[np.bool_]:
-    return np.asarray(pc.binary_length(texts).to_numpy() <= _LONGEST_SAMPLED)
+def page_ids(urls: pa.BinaryArray) -> Ids:
+    """Return an id for each URL's page: its path and its first key."""
+    return text_ids(urls, fold_digits=True, until=ord("="))
+
+
+def _judge(guide: TextModel, urls: pa.BinaryArray, hosts: Ids) -> tuple[Mask, Ids, Ids, Ids]:
+    """Return whether each URL is flagged, and ids for its worst group, itself and its page."""
+    targets, their_hosts, places = distinct_on_hosts(urls, hosts)
+    fields = FieldSet.of_urls(targets)
+    margins, _ = guide.judge(fields)
+    worst = fields.highest_of_each_row(margins)
+    ids = group_ids(fields, worst, their_hosts)
+    groups = np.where(fields.parts[worst] == PATH, ids[:, WIDE], ids[:, OWN])
+    outlines, pages = text_ids(targets, fold_digits=True), page_ids(targets)
+    return (margins[worst] >= 0)[places], groups[places], outlines[places], pages[places]
+
+
+def _is_short(texts: pa.BinaryArray | pa.ChunkedArray) -> Mask:
+    return np.asarray(pc.binary_length(texts).fill_null(0).to_numpy() <= _LONGEST_SAMPLED)

@@ -43,17 +43,19 @@ class SiteProfile:
         ):
             raise ValueError("the site profile's tables do not match")
 
-    def rarity(self, fields: FieldSet, in_training: bool) -> Floats:
+    def rarity(self, fields: FieldSet, hosts: Hashes, in_training: bool) -> Floats:
         """Return minus the log of CADE's density for each URL, from 0 up."""
-        surprises, _ = self.surprises(fields, in_training)
+        surprises, _ = self.surprises(fields, hosts, in_training)
         rarities = surprises.sum(axis=1)
         for respect, curve in enumerate(self.adjustment):
             rarities -= np.interp(surprises[:, respect], np.arange(LEVELS), curve)
         return np.asarray(rarities)
 
-    def surprises(self, fields: FieldSet, in_training: bool) -> tuple[Floats, Hashes]:
+    def surprises(
+        self, fields: FieldSet, hosts: Hashes, in_training: bool
+    ) -> tuple[Floats, Hashes]:
         """Return each URL's total surprise in each respect, and its most surprising event."""
-        events = url_events(fields.data, fields.table)
+        events = url_events(fields.data, fields.table, hosts)
         surprises, worst = _sum_surprises(
             fields.table,
             events,

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.featurizer.features import events
+from urlsift.featurizer.kernels.hashing import Ids
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.models.detector.evidence import parameter_names
 from urlsift.models.detector.novelty.profile import SiteProfile
@@ -29,10 +30,10 @@ _BEFORE, _NAMED, _AFTER = zip(
 
 
 def reasons(
-    profile: SiteProfile, fields: FieldSet, masked: FieldSet, in_training: bool
+    profile: SiteProfile, fields: FieldSet, masked: FieldSet, hosts: Ids, in_training: bool
 ) -> pa.StringArray:
     """Return a sentence for each URL. Names come from `masked`, the same URLs without secrets."""
-    _, worst = profile.surprises(fields, in_training)
+    _, worst = profile.surprises(fields, hosts, in_training)
     reason = worst[:, events.ASPECT].astype(np.int64)
     of_characters = np.flatnonzero(reason >= events.OF_MAKEUP)
     usual = profile.usual_makeups(worst[of_characters, events.CONTEXT])

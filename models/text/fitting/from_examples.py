@@ -13,8 +13,8 @@ def fit_to_examples(examples: Sequence[Example], seed: int = 0) -> TextModel:
     kinds = sorted({example.kind for example in examples if example.kind})
     # An untrained model cannot find an attack inside a longer text, so those join in round two.
     written = as_written(examples, kinds)
-    model = refit(TextModel.untrained(kinds), written, seed).model
+    model = refit(TextModel.untrained(kinds), written, seed)
     known = written + as_placed(examples, kinds, seed)
     for _ in range(2):
-        model = refit(model, known, seed).model
+        model = refit(model, known, seed)
     return model

@@ -1,4 +1,4 @@
-"""The fields that the attack model learns from, and what is known about each."""
+"""The fields that the text model learns from, and what is known about each."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,14 +6,16 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.featurizer.kernels.texts import Floats, Integers, Texts, as_binary
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.models.text.fitting.samples import field_ranks, holds_mask
+from urlsift.featurizer.parsing.fields import PATH
+from urlsift.featurizer.secrets import MASK
 
-# A label is one of these, or the place of the attack's kind in the model's list of kinds.
-HARMLESS, UNLABELLED = -1, -2
+HARMLESS = -1  # any other label is the place of the attack's kind in the model's list of kinds
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,24 @@ class LabelledFields:
     def usable(self) -> Self:
         """Return one of each field, less those that masking has made meaningless."""
         chosen = np.zeros(len(self), np.bool_)
-        chosen[np.unique(field_ranks(self.fields), return_index=True)[1]] = True
+        chosen[np.unique(outlines(self.fields), return_index=True)[1]] = True
         return self[chosen & ~holds_mask(self.texts)]
 
     def without(self, others: Self) -> Self:
         """Return the fields that are not among `others`, whatever numbers they hold."""
-        return self[~np.isin(field_ranks(self.fields), field_ranks(others.fields))]
+        return self[~np.isin(outlines(self.fields), outlines(others.fields))]
 
     @cached_property
     def fields(self) -> FieldSet:
         """The same fields, for the kernels."""
         return FieldSet.of_texts(self.texts, self.parts)
+
+
+def outlines(fields: FieldSet) -> Ids:
+    """Return an id for each field as the text model sees it: whatever numbers it holds."""
+    return combine(text_ids(fields.texts(), fold_digits=True), fields.parts == PATH)
+
+
+def holds_mask(texts: pa.BinaryArray) -> Mask:
+    """Tell which texts have had a secret masked."""
+    return np.asarray(pc.match_substring(texts, MASK))

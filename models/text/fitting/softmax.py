@@ -5,12 +5,9 @@ Dropout also suits the task: a model that must recognise an attack from any part
 recognises its variants too.
 """
 
-from typing import Self
-
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy import sparse
 
 from urlsift.featurizer.kernels.hashing import mix
 from urlsift.featurizer.kernels.jit import inline, kernel
@@ -29,32 +26,20 @@ _DAMPING = 3.0  # AdaGrad's starting sum; a high one keeps rare n-grams from bei
 _NEGLIGIBLE = 1e-6  # a squared gradient that is not worth a step
 
 
-class SoftmaxRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A linear classifier in which class 0, the normal one, is the reference with logit 0.
+def fit_softmax(X: sparse.csr_matrix, y: Integers, sample_weight: Floats, seed: int) -> Weights:
+    """Return weights of shape (n_features, k), for classes numbered from 0 to k.
 
+    Class 0, the normal one, is the reference with logit 0, and the others count the same each.
     The first entry of each row of X acts as its intercept, and is never dropped.
     """
-
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
-
-    def fit(self, X: sparse.csr_matrix, y: Integers, sample_weight: Floats) -> Self:
-        """Fit `coef_`, of shape (n_features, k), to classes numbered from 0 to k."""
-        self.classes_ = np.arange(y.max() + 1)
-        sides = np.minimum(y, 1)
-        wanted = len(y) * np.array([1 - _ATTACK_SHARE, _ATTACK_SHARE])
-        importance = sample_weight * (wanted / np.bincount(sides, sample_weight))[sides]
-        random, runs = np.random.default_rng(self.random_state), []
-        for _ in range(_RUNS):
-            order = np.concatenate([random.permutation(len(y)) for _ in range(_EPOCHS)])
-            lanes = _descend(X.indptr, X.indices, X.data, X.shape[1], y, importance, order)
-            runs.append(lanes[:, : y.max()])
-        self.coef_ = sum(runs) / _RUNS
-        return self
-
-    def predict_proba(self, X: sparse.csr_matrix) -> Floats:
-        """Return the probability of each class."""
-        return np.asarray(special.softmax(np.pad(X @ self.coef_, ((0, 0), (1, 0))), axis=1))
+    kinds = y.max()
+    wanted = len(y) * np.append(1 - _ATTACK_SHARE, np.full(kinds, _ATTACK_SHARE / kinds))
+    importance = sample_weight * (wanted / np.bincount(y, sample_weight))[y]
+    random, total = np.random.default_rng(seed), np.zeros((X.shape[1], LANES), np.float32)
+    for _ in range(_RUNS):
+        order = np.concatenate([random.permutation(len(y)) for _ in range(_EPOCHS)])
+        total += _descend(X.indptr, X.indices, X.data, X.shape[1], y, importance, order)
+    return np.asarray(total[:, :kinds] / _RUNS)
 
 
 @kernel

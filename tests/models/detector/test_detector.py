@@ -7,6 +7,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -104,6 +106,76 @@ def test_headers_are_two_more_fields(starter):
     )
     assert scores.malicious.tolist() == [True, True, False, False, False, False]
     assert [item["part"] for item in scores.evidence.to_pylist()[:2]] == ["user_agent", "referer"]
+
+
+@pytest.mark.parametrize("host", [None, "192.168.1.10:3000"])
+def test_a_referer_may_be_a_page_on_an_internal_address(starter, host):
+    pages = ["http://192.168.1.10:3000/", "http://localhost:8080/d/7?tab=2", "http://[::1]/"]
+    attacks = [
+        "http://169.254.169.254/latest/meta-data/",
+        "gopher://127.0.0.1:6379/_flushall",
+        "http://192.168.1.10:3000/?q=<script>alert(1)</script>",
+    ]
+    scores = starter.score(["/"] * 6, hosts=[host] * 6, referers=pages + attacks)
+    assert scores.malicious.tolist() == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize(
+    "value", ["9999sleep(20)", "1union select 2,user()", '{"__proto__":{"admin":true}}']
+)
+def test_a_word_counts_after_digits_and_alone_in_json(starter, value):
+    assert starter.score([f"/item?id={quote(value)}"]).malicious[0]
+
+
+def test_a_known_exploit_is_malicious_and_named(starter):
+    scores = starter.score(["/", "/_layouts/15/ToolPane.aspx?DisplayMode=Edit&a=/ToolPane.aspx"])
+    assert scores.score[1] >= 0.95
+    assert scores.kind.to_pylist() == [None, "exploit"]
+    assert [item and item["id"] for item in scores.exploit.to_pylist()] == [None, "CVE-2025-53770"]
+
+
+URLS = ["/about", None, "/item?id=7' or 1=1--", "/"]
+AGENTS = [None, "curl/8.5.0", None, ATTACKS["jndi"]]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda texts: [np.nan if text is None else text for text in texts],
+        lambda texts: pd.Series(texts, dtype=object).fillna(np.nan),
+        lambda texts: pd.Series(texts, dtype="string"),
+        lambda texts: pd.Series(texts, dtype="category"),
+        lambda texts: pl.Series(texts),
+        lambda texts: pl.Series(texts, dtype=pl.Categorical),
+        lambda texts: pa.chunked_array([texts[:1], texts[1:]], pa.large_string()),
+        lambda texts: np.array(texts, object),
+        iter,
+    ],
+)
+def test_any_column_scores_as_a_list_does(starter, column):
+    scores = starter.score(column(URLS), user_agents=column(AGENTS))
+    assert scores.malicious.tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch, dict])
+def test_a_frame_is_scored_by_its_rows(starter, frame):
+    columns = {"status": [200] * 4, "url": URLS, "user_agent": AGENTS, "referer": [None] * 4}
+    assert starter.score(frame(columns)).malicious.tolist() == [False, False, True, True]
+    with pytest.raises(ValueError, match="column named url, but its columns are: path"):
+        starter.score(frame({"path": URLS}))
+
+
+def test_what_is_not_text_is_refused(starter):
+    with pytest.raises(TypeError, match="expected text or bytes, not int"):
+        starter.score(pd.Series([1, 2]))
+
+
+def test_scores_turn_into_frames(starter):
+    requests = pd.DataFrame({"url": URLS, "referer": np.nan}, index=[9, 7, 5, 3])
+    scores = starter.score(requests)
+    assert requests.join(scores.to_pandas()).loc[5, "kind"] == "sqli"
+    assert pl.DataFrame(scores)["kind"].to_list() == [None, None, "sqli", None]
+    assert scores.to_arrow()["score"].to_pylist() == scores.score.tolist()
 
 
 def test_evidence_shows_the_attack_in_a_long_value(starter):

@@ -1,16 +1,15 @@
 import io
 import json
 import random
-from dataclasses import fields
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from joblib import parallel_config
 
+from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.models import Detector, ModelError
-from urlsift.models.text.fitting import samples
-from urlsift.models.training import Labels, fit_detector, summarize_traffic
+from urlsift.models.training import Labels, fit_detector, plant_attacks, samples, summarize_traffic
 
 # A family that no built-in example resembles.
 NEW_FAMILY = [
@@ -38,8 +37,8 @@ def summary_of(urls, preset="default", **columns):
 
 
 def arrays_of(detector):
-    parts = (detector.attack_model, detector.profile)
-    return [getattr(part, array.name).tolist() for part in parts for array in fields(part)]
+    with np.load(io.BytesIO(detector.to_bytes())) as arrays:
+        return {name: array.tolist() for name, array in arrays.items() if name != "header"}
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +79,18 @@ def test_alerts_teach_a_family_that_the_examples_lack(trained):
     variant = ["/pay?precio=zork~take~frobnitz~99"]
     assert not Detector.starter().score(variant).malicious[0]
     assert trained.score(variant).malicious[0]
+
+
+def test_nothing_unteaches_what_the_starter_knows(trained):
+    fields = FieldSet.of_urls([*shop(50), *NEW_FAMILY, WEAK_ATTACK, OWN_SYNTAX.format(5)])
+    before, _ = Detector.starter().attack_model.judge(fields)
+    after, _ = trained.attack_model.judge(fields)
+    assert (after >= before).all()
+
+
+def test_labels_that_teach_nothing_leave_the_text_model_as_it_is(summary):
+    detector = fit_detector(summary, Labels(alerts=["/item?id=1'+or+1=1--"], attacks=shop(300)))
+    assert detector.attack_model is Detector.starter().attack_model
 
 
 def test_a_benign_verdict_overrides_an_alert_and_clears_nothing_else(trained):
@@ -126,7 +137,29 @@ def test_a_summary_is_bounded_and_leaves_out_what_was_refused():
     assert summary.requests == 151_000
     assert len(summary.urls) == 100_000
     assert b"/dead" not in summary.urls["url"].to_pylist()
-    assert len(summary.fields) <= samples.MOST_FIELDS
+
+
+def test_a_flood_does_not_crowd_other_clients_out_of_a_summary():
+    letters = str.maketrans("0123456789", "abcdefghij")
+    flood = [f"/{n}.bak/../../etc/passwd".translate(letters) for n in range(150_000)]
+    visitors = [f"192.0.2.{n % 200}" for n in range(1000)]
+    pages = [f"/item?id={n}" for n in range(1000)]
+    summary = summary_of(flood + pages, client=["198.51.100.1"] * len(flood) + visitors)
+    assert set(pages) <= set(summary.urls["url"].cast(pa.string()).to_pylist())
+    assert len(summary.urls) == 100_000
+    assert len(summary.flagged) <= samples.MOST_FLAGGED
+
+
+def test_attacks_are_planted_in_the_sites_own_parameters():
+    requests = pa.table({"url": ["/about", "/item?id=7&sort=up"], "host": ["a", "b"]})
+    planted = plant_attacks(requests, [b"' or 1"] * 40)
+    attack = "%27%20or%201"
+    assert set(planted["host"].to_pylist()) == {"b"}
+    assert set(planted["url"].to_pylist()) == {
+        *(f"/item?id={value}{attack}&sort=up" for value in ("", "7")),
+        *(f"/item?id=7&sort={value}{attack}" for value in ("", "up")),
+    }
+    assert plant_attacks(requests[:1], [b"<b>"])["url"].to_pylist() == ["/about?q=%3Cb%3E"]
 
 
 def test_a_tiny_site_with_one_label_gets_a_working_model():
@@ -176,12 +209,31 @@ def rewritten(detector, **changes):
         lambda detector: detector.to_bytes()[:5000],
         lambda detector: rewritten(detector, **{"attack_model.weights": np.zeros((3, 3))}),
         lambda detector: rewritten(detector, **{"profile.events": np.array([{}], object)}),
+        lambda detector: rewritten(detector, **{"site_model.groups.symbols": np.zeros(1, int)}),
+        lambda detector: rewritten(detector, **{"site_model.hosts": np.array(["a"])}),
+        lambda detector: rewritten(detector, **{"site_model.routines.allowances": np.ones((1, 2))}),
     ],
-    ids=["empty", "text", "cut short", "wrong shape", "pickled"],
+    ids=[
+        "empty",
+        "text",
+        "cut short",
+        "wrong shape",
+        "pickled",
+        "few symbols",
+        "wrong type",
+        "few kinds",
+    ],
 )
 def test_a_damaged_model_is_refused(trained, damage):
     with pytest.raises(ModelError, match="is damaged"):
         Detector.from_bytes(damage(trained))
+
+
+@pytest.mark.parametrize("offsets", [[], [0, 10**9], [0, 2, 1], [-1, 2], [0] * 500, [[0, 1]]])
+def test_a_paper_model_with_bad_offsets_is_refused(paper, offsets):
+    content = rewritten(paper, **{"paper_model.key_offsets": np.array(offsets, np.int64)})
+    with pytest.raises(ModelError, match="is damaged"):
+        Detector.from_bytes(content)
 
 
 def test_a_model_of_a_newer_format_is_refused(trained):

@@ -1,0 +1,46 @@
+"""Teaching the text model the attacks that it misses, without unteaching it anything.
+
+What is learned becomes one more kind beside the starter's. A field's margin is that of its worst
+kind, so no label and no traffic can lower it.
+"""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from urlsift.models.examples import Example
+from urlsift.models.text.fitting.labelled_fields import HARMLESS, LabelledFields
+from urlsift.models.text.fitting.placements import as_written
+from urlsift.models.text.fitting.refit import refit
+from urlsift.models.text.model import TextModel
+
+_MOST_EXAMPLES = 4_000
+_EXAMPLES_SHARE = 0.2  # the weight of all the built-in attacks, against that of all the labels
+_FEW_LABELS = 5.0  # so many more are supposed in that weight
+_THRESHOLD, _DOUBT = 1.0, 3.0  # log-odds; the doubt is shared out among the missed attacks
+_SHARPNESS = 2  # so that what the labels leave in doubt is left to the starter
+
+
+def teach(
+    starter: TextModel,
+    guilty: LabelledFields,
+    harmless: LabelledFields,
+    examples: Sequence[Example],
+    seed: int,
+) -> TextModel:
+    """Return the starter with what the `guilty` fields add to it: nothing, if it flags them all."""
+    missed = guilty.labels[starter.judge(guilty.fields)[0] < 0]
+    if not len(missed):
+        return starter
+    # The built-in attacks show what attacks have in common, so that a few labels go a long way.
+    attacks = [example for example in examples if example.kind]
+    attacks = random.Random(seed).sample(attacks, min(len(attacks), _MOST_EXAMPLES))
+    general = as_written(attacks, starter.kinds.tolist())
+    weight = _EXAMPLES_SHARE * (guilty.weights.sum() + _FEW_LABELS) / len(general)
+    known = harmless + replace(general, weights=general.weights * weight) + guilty
+    nearest = np.bincount(missed).argmax()
+    known = replace(known, labels=np.where(known.labels == HARMLESS, HARMLESS, nearest))
+    learned = refit(starter, known, seed, _THRESHOLD + _DOUBT / len(missed))
+    return starter.beside(replace(learned, weights=learned.weights * _SHARPNESS))
