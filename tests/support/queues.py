@@ -13,11 +13,14 @@ from urlsift.models.detector.evidence import EVIDENCE_TYPE
 from urlsift.models.detector.requests import Requests
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.findings.queue.day_queue import DayQueue
+from urlsift.service.findings.review.coverage import Knowledge
 from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.review.scopes import new_verdict
+from urlsift.service.findings.rules import Rule, Rules
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
-from urlsift.service.findings.verdicts import Memory, Verdict
+from urlsift.service.findings.verdicts import Verdicts
 
 KEY = b"a key for tests"
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
@@ -91,8 +94,14 @@ def queue_of(*batches, size=1000):
     return queue
 
 
-def review_of(requests, *, size=1000, detector=None, **memory):
-    return Review(queue_of(scored(requests, detector), size=size).snapshot(), Memory(**memory))
+def review_of(requests, *, size=1000, detector=None, verdicts=None, rules=(), **knowledge):
+    snapshot = queue_of(scored(requests, detector), size=size).snapshot()
+    in_force = Verdicts((verdicts or {}).values())
+    return Review(snapshot, Knowledge(in_force, rules_of(*rules), **knowledge))
+
+
+def rules_of(*conditions):
+    return Rules(Rule(reason="known", **one) for one in conditions)
 
 
 def suspicious(review, **filters):
@@ -100,8 +109,6 @@ def suspicious(review, **filters):
 
 
 def judge(review, finding, label):
-    """Return the verdicts that an analyst's click stores."""
-    return {
-        binding.fingerprint: Verdict(label, binding.outcome, binding.day, NOON, "seen", "ann")
-        for binding in review.bindings(finding["id"], label)
-    }
+    """Return the verdict that an analyst's click stores, by its finding's id."""
+    verdict = new_verdict(finding, review.sightings(finding["id"]), label, "ann", 1)
+    return {verdict.id: verdict}

@@ -1,13 +1,13 @@
 """`/review`: a day's findings, best first, and one finding in detail."""
 
 import asyncio
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, NotRequired
 
 import orjson
 from fastapi import APIRouter, Depends, HTTPException, Response
 from fastapi import Query as Parameters
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 from typing_extensions import TypedDict
 
 from urlsift.service.api.auth import require_analyst
@@ -16,11 +16,14 @@ from urlsift.service.api.errors import problems
 from urlsift.service.api.routes import verdicts
 from urlsift.service.api.routes.days import Day, FilterText, Lag, Offset, today, wait_for_worker
 from urlsift.service.api.routes.followup import ScoredRequest
-from urlsift.service.findings.explanation import Explanation, explain
+from urlsift.service.api.routes.verdicts import ExplainedFinding, explained
+from urlsift.service.findings.explanation import Explanation
 from urlsift.service.findings.finding import Finding, FindingType, day_of
 from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.rules.suggesting import conditions_like
+from urlsift.service.findings.verdicts import Verdict
 
 MAX_FINDINGS = 100_000  # in one answer
 MAX_FILTER_VALUES = 50
@@ -44,13 +47,19 @@ class FindingsQuery(BaseModel):
     type: list[FindingType] = Field([], max_length=MAX_FILTER_VALUES)
     host: FilterText | None = None
     client: FilterText | None = Field(None, description="An address or a subnet.")
-    text: FilterText | None = Field(None, description="Part of the URL or evidence, in any case.")
+    text: FilterText | None = Field(
+        None, description="Part of the URL, decoded or not, or of the evidence."
+    )
     new: bool | None = Field(None, description="Whether no earlier day had it.")
     suspicious: bool | None = None
     rule_flagged: bool | None = Field(None, description="False lists what your rules missed.")
     verdict: Literal["none", "attack", "benign", "any"] | None = Field(
         None, description="By default, all but what an earlier day's verdict covers."
     )
+    as_of: AwareDatetime | None = Field(
+        None, description="From the first page: `verdict=none` then keeps what was judged since."
+    )
+    ignored: bool = Field(False, description="True lists what the ignore rules hide.")
 
     def query(self) -> Query:
         shared = set(FindingsQuery.model_fields) - {"day", "k"}
@@ -70,6 +79,7 @@ class FindingList(TypedDict):
     total: int
     offset: int
     items: list[ListedFinding]
+    as_of: datetime
     lag: Lag
 
 
@@ -82,9 +92,10 @@ class HeldRequest(ScoredRequest):
     last_seen: str | None
 
 
-class FindingDetail(Finding):
-    explanation: Explanation
+class FindingDetail(ExplainedFinding):
     requests: list[HeldRequest]
+    history: list[Verdict]
+    rule: Annotated[dict[str, str], Field(description="Conditions that would ignore its like.")]
 
 
 async def load_review(context: Context, day: date) -> tuple[Review, Lag]:
@@ -96,13 +107,14 @@ async def load_review(context: Context, day: date) -> tuple[Review, Lag]:
 async def top_k(context: AppContext, wanted: Annotated[TopQuery, Parameters()]) -> Response:
     """A day's findings, best first. What was recorded before this call is in the answer."""
     query, day = wanted.query(), wanted.day or today(context)
+    as_of = query.as_of or datetime.now(UTC)
     review, lag = await load_review(context, day)
 
     def render() -> bytes:
         page = review.select(query)
-        items = list(map(_explained, page.items)) if wanted.explain else page.items
+        items = list(map(explained, page.items)) if wanted.explain else page.items
         answer = {"day": day, "total": page.total, "offset": query.offset, "items": items}
-        return orjson.dumps(answer | {"lag": lag})
+        return orjson.dumps(answer | {"as_of": as_of, "lag": lag}, option=orjson.OPT_UTC_Z)
 
     return Response(await asyncio.to_thread(render), media_type="application/json")
 
@@ -114,9 +126,7 @@ async def finding_detail(context: AppContext, finding_id: str) -> dict[str, Any]
         review, _ = await load_review(context, day)
         if finding := await asyncio.to_thread(review.find, finding_id):
             requests = await asyncio.to_thread(review.requests, finding_id)
-            return _explained(finding) | {"requests": requests}
+            history = await asyncio.to_thread(context.reviews.verdicts.history, finding_id)
+            rule = conditions_like(finding, review.proxies)
+            return {**explained(finding), "requests": requests, "history": history, "rule": rule}
     raise HTTPException(404, "no finding has this id")
-
-
-def _explained(finding: Finding) -> dict[str, Any]:
-    return {**finding, "explanation": explain(finding)}

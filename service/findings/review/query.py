@@ -1,7 +1,8 @@
 """Which findings to list, in what order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import TypeAlias
 
@@ -11,8 +12,10 @@ import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.hashing import Mask
 from urlsift.service.core.errors import UserError
+from urlsift.service.findings.explanation import KINDS
 from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.queue.grouping import TYPES
+from urlsift.service.findings.search import has_text
 from urlsift.service.findings.sightings import Sightings
 
 Network: TypeAlias = IPv4Network | IPv6Network
@@ -39,13 +42,14 @@ class Query:
     suspicious: bool | None = None
     rule_flagged: bool | None = None
     verdict: str | None = None  # by default, all but what an earlier day's verdict covers
+    as_of: datetime | None = None  # `verdict="none"` also lists what was judged since
+    ignored: bool = False  # list what the rules hide, instead of the rest
 
     def __post_init__(self) -> None:
+        check_kinds(self.kind)
         choices = {"by": ORDERS, "outcome": OUTCOMES, "type": TYPES, "verdict": VERDICT_FILTERS}
         for name, allowed in choices.items():
-            for value in listed(getattr(self, name)):
-                if value not in allowed:
-                    raise UserError(f"{name}: {value!r} is not one of {', '.join(allowed)}")
+            _check(name, getattr(self, name), allowed)
         for name in ("limit", "offset"):
             if getattr(self, name) < 0:
                 raise UserError(f"{name}: must not be negative")
@@ -62,10 +66,18 @@ class Query:
         if self.client:
             tests.append(is_client(table["client"], self.client))
         if self.text:
-            texts = [table["url"], pc.struct_field(table["evidence"], "text")]
-            found = [pc.match_substring(text, self.text, ignore_case=True) for text in texts]
-            tests.append(pc.or_kleene(*found))
+            tests.append(has_text(table, self.text))
         return [np.asarray(test.fill_null(False)) for test in tests]
+
+
+def check_kinds(kinds: str | Sequence[str] | None) -> None:
+    _check("kind", kinds, KINDS)
+
+
+def _check(name: str, values: str | Sequence[str] | None, allowed: Collection[str]) -> None:
+    for value in listed(values):
+        if value not in allowed:
+            raise UserError(f"{name}: {value!r} is not one of {', '.join(allowed)}")
 
 
 def listed(values: str | Sequence[str] | None) -> list[str]:

@@ -1,25 +1,25 @@
-"""A day's findings as analysts see them: its queue, read with all that is remembered about it."""
+"""A day's findings as analysts see them: its queue, read with all that is known about it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from datetime import date
+from functools import lru_cache
 from itertools import compress, groupby
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import redis
 
 from urlsift.service.findings.finding import Finding, day_of
 from urlsift.service.findings.queue.day_queue import Snapshot
 from urlsift.service.findings.review.coverage import Knowledge
+from urlsift.service.findings.review.exemptions import Exemptions
 from urlsift.service.findings.review.review import Review
-from urlsift.service.findings.sightings import request_fingerprints
-from urlsift.service.findings.verdicts import Label, fingerprint_texts
 from urlsift.service.storage.redis.days import DayStore
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.labels import LabelStore
 from urlsift.service.storage.redis.lease import Transaction, read_revision
-from urlsift.service.storage.redis.verdicts import Hits, Judgement, VerdictStore
+from urlsift.service.storage.redis.rules import RuleStore
+from urlsift.service.storage.redis.verdicts import VerdictStore
 
 CACHED_DAYS = 4
 
@@ -30,78 +30,47 @@ class Reviews:
         self._keys = keys
         self.days = DayStore(client, keys)
         self.verdicts = VerdictStore(client, keys)
+        self.rules = RuleStore(client, keys)
         self._labels = LabelStore(client, keys)
         self._cached: dict[date, tuple[Hashable, Review]] = {}  # the one read longest ago first
+        self._false_alarms_at = lru_cache(1)(lambda _revision: self.verdicts.on_false_alarms())
         # One thread, so that readers who come together rank the day once, and because Arrow's
         # allocator keeps the working memory of a ranking for each thread that has done one.
         self._ranker = ThreadPoolExecutor(1, "rank")
 
     def revision(self) -> Hashable:
         """Return a value that changes with whatever, besides traffic, changes a finding."""
-        return self.verdicts.revision(), self._labels.revision()
+        return self.verdicts.revision(), self.rules.revision(), self._labels.revision()
 
     def of_day(self, day: date) -> Review:
         """Return the day's findings, ranking them again only if something has changed."""
-        folded = read_revision(self._client, self._keys)
-        revisions = (folded, self.revision())
+        revisions = (read_revision(self._client, self._keys), self.revision())
         return self._ranker.submit(self._at_revisions, day, revisions).result()
 
     def of_snapshot(self, day: date, snapshot: Snapshot) -> Review:
         fingerprints = snapshot.fingerprints()
         urls = snapshot.urls() if self._labels.count() else []
         knowledge = Knowledge(
-            verdicts=self.verdicts.lookup(fingerprints),
+            verdicts=self.verdicts.relevant(fingerprints, day),
+            rules=self.rules.current(),
             earlier=self.days.seen_before(day, fingerprints),
             known_attacks=set(compress(urls, self._labels.contains(urls))),
         )
         return Review(snapshot, knowledge)
 
-    def give(self, ids: list[str], label: Label, note: str | None, by: str) -> list[Judgement]:
-        now = datetime.now(UTC)
-        verdicts = []
-        for day, review, finding in self._findings(ids):
-            judgement = Judgement(
-                id=finding["id"],
-                day=day,
-                verdict=label,
-                note=note or None,
-                by=by,
-                at=now,
-                url=finding["url"],
-                kind=finding["kind"],
-                outcome=finding["outcome"],
-            )
-            verdicts.append((judgement, review.bindings(finding["id"], label)))
-        if verdicts:
-            self.verdicts.give(verdicts)
-        return [judgement for judgement, _ in verdicts]
-
-    def undo(self, ids: list[str]) -> list[str]:
-        fingerprints: dict[str, list[str]] = {name: [] for name in ids}
-        for _, review, finding in self._findings(ids):
-            if label := finding["verdict"]:
-                bindings = review.bindings(finding["id"], label)
-                fingerprints[finding["id"]] = [binding.fingerprint for binding in bindings]
-        return self.verdicts.undo(fingerprints)
-
-    def count_hits(self, transaction: Transaction, scored: pa.RecordBatch) -> None:
-        """Credit requests to the verdicts that they match."""
-        if not (bound := self.verdicts.bound()):
-            return
-        wanted = pa.array([int(name, 16) for name in bound], pa.uint64())
-        requests = pa.table({"fingerprint": request_fingerprints(scored), "time": scored["time"]})
-        matched = requests.filter(pc.is_in(requests["fingerprint"], wanted))
-        groups = matched.group_by("fingerprint").aggregate([([], "count_all"), ("time", "max")])
-        names = fingerprint_texts(groups["fingerprint"].to_numpy())
-        hits = map(Hits, groups["count_all"].to_pylist(), groups["time_max"].to_pylist())
-        self.verdicts.add_hits(transaction, dict(zip(names, hits, strict=True)))
-
-    def _findings(self, ids: list[str]) -> Iterator[tuple[date, Review, Finding]]:
+    def find(self, ids: Iterable[str]) -> Iterator[tuple[Review, Finding]]:
         """Yield the findings that exist, ranking each of their days only once."""
         for day, names in groupby(sorted(set(ids)), day_of):
             if day is not None:
                 review = self.of_day(day)
-                yield from ((day, review, found) for name in names if (found := review.find(name)))
+                yield from ((review, found) for name in names if (found := review.find(name)))
+
+    def exemptions(self) -> Exemptions:
+        return Exemptions(self.rules.current(), self._false_alarms_at(self.verdicts.revision()))
+
+    def count_hits(self, transaction: Transaction, scored: pa.RecordBatch) -> None:
+        self.verdicts.count_hits(transaction, scored)
+        self.rules.count_hits(transaction, scored)
 
     def _at_revisions(self, day: date, revisions: Hashable) -> Review:
         cached = self._cached.pop(day, None)

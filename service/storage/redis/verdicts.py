@@ -1,242 +1,229 @@
-"""Analysts' verdicts. They never expire.
+"""Analysts' verdicts. They never expire, and one that is withdrawn stays in its history.
 
-A verdict is given on a finding, and binds the fingerprints that the finding held at that moment.
-The newest verdict on a fingerprint counts, and undoing it brings back the one before.
-
-    verdicts            hash    finding id -> Judgement
-    verdicts:order      zset    finding ids by time; also verdicts:order:attack and :benign
-    verdicts:covers     hash    finding id -> the fingerprints that it binds
-    verdicts:bindings   hash    fingerprint -> {finding id: outcome}, oldest first
-    verdicts:samples    hash    finding id -> requests to train on
-    verdicts:tally      hash    <day>:<attack or benign> -> how many verdicts
-    verdicts:hits       hash    finding id -> requests that matched since
-    verdicts:last_hit   zset    finding ids by the time of the last of them
-    verdicts:revision   string  changes with every verdict and undo
+verdicts:history     hash    finding id -> its verdicts, oldest first
+verdicts:scopes      hash    entry -> the payloads and clients that the verdict was given on
+verdicts:samples     hash    entry -> requests to train on
+verdicts:payloads    hash    fingerprint -> the findings whose verdicts have ever held it
+verdicts:day:<day>   set     that day's findings that have a history
+verdicts:order       zset    findings with a verdict in force, by time; also :attack and :benign
+verdicts:tally       hash    <day>:<label> and <day>:<label>:suspicious -> verdicts in force
+verdicts:revision    string  changes with every history
+verdicts:hits, verdicts:last_hit   see hits.py
 """
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date
 from functools import lru_cache
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias, TypeVar, cast
 
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 import redis
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 from redis.client import Pipeline
+from typing_extensions import TypedDict
 
-from urlsift.service.findings.verdicts import Binding, Label, Verdict
+from urlsift.featurizer.kernels.hashing import text_ids
+from urlsift.service.findings.sightings import request_fingerprints
+from urlsift.service.findings.verdicts import (
+    History,
+    Label,
+    Sample,
+    Scope,
+    Verdict,
+    Verdicts,
+    fingerprint_ids,
+    fingerprint_texts,
+    in_force,
+)
+from urlsift.service.storage.redis.hits import Hits
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.labels import LABEL_SCHEMA, LabelledRequest
 from urlsift.service.storage.redis.lease import Transaction
 
-MAX_SAMPLES = 200  # per verdict, so that one campaign does not drown the others in training
+T = TypeVar("T")
+Histories: TypeAlias = dict[str, list[Verdict]]  # by finding id
 
-Bindings: TypeAlias = dict[str, dict[str, str]]  # fingerprint -> finding id -> outcome
-
-TRAINING_SCHEMA = LABEL_SCHEMA.append(pa.field("verdict", pa.string()))
-
-
-class Judgement(BaseModel):
-    """A verdict on a finding, with enough of the finding to make sense after its day has gone."""
-
-    id: str
-    day: date
-    verdict: Label
-    note: str | None
-    by: str
-    at: datetime
-    url: str
-    kind: str | None
-    outcome: str
-    hits: int = 0
-    last_hit: datetime | None = None
+SAMPLES = TypeAdapter(dict[str, Sample])  # by fingerprint
+TRAINING_SCHEMA = pa.schema(
+    [(name, pa.binary()) for name in ("url", "user_agent", "referer")]
+    + [(name, pa.string()) for name in ("host", "kind", "verdict")]
+)
+_HISTORY = TypeAdapter(list[Verdict])
 
 
-@dataclass(frozen=True)
-class Hits:
-    count: int
-    last: datetime
-
-
-_SAMPLES = TypeAdapter(dict[str, LabelledRequest])  # by fingerprint
+class Figures(TypedDict):
+    attack: int
+    benign: int
+    reviewed: int  # the verdicts on suspicious findings
+    precision: float | None  # the share of attacks among those
 
 
 class VerdictStore:
     def __init__(self, client: redis.Redis, keys: Keys) -> None:
         self._client = client
         self._keys = Keys(keys("verdicts"))
-        self._judgements = keys("verdicts")
-        self._bound_at = lru_cache(1)(self._read_bound)
+        self._hits = Hits(client, self._keys)
+        self._judged_at = lru_cache(1)(self._read_judged)
 
     def revision(self) -> bytes | None:
         return cast("bytes | None", self._client.get(self._keys("revision")))
 
-    def give(self, verdicts: Sequence[tuple[Judgement, Sequence[Binding]]]) -> None:
-        """Store verdicts on distinct findings, all or none, in place of any that they had."""
+    def amend(self, ids: Collection[str], change: Callable[[Histories], T]) -> T:
+        """Let `change` add to or replace entries in these findings' histories, all or none.
 
-        def write(pipe: Pipeline) -> None:
-            replaced = self._read([judgement.id for judgement, _ in verdicts])
-            bindings = self._unbound(replaced, (b.fingerprint for _, bs in verdicts for b in bs))
-            pipe.multi()
-            for judgement in replaced.values():
-                self._erase(pipe, judgement)
-            for judgement, bound in verdicts:
-                self._write(pipe, judgement, bound)
-                for binding in bound:
-                    bindings[binding.fingerprint][judgement.id] = binding.outcome
-            self._write_bindings(pipe, bindings)
-
-        self._client.transaction(write, self._keys("revision"))
-
-    def undo(self, findings: Mapping[str, Sequence[str]]) -> list[str]:
-        """Take back the verdicts on findings, given with their fingerprints; return which had one.
-
-        A finding that only inherits its verdict, say from an earlier day, is released from it. The
-        rest of that verdict stands.
+        It runs again if another verdict came meanwhile, so whatever it reads of them is current.
         """
 
-        undone: list[str] = []
-
-        def write(pipe: Pipeline) -> None:
-            gone = self._read(list(findings))
-            heirs = {name: held for name, held in findings.items() if name not in gone}
-            bindings = self._unbound(gone, (f for held in heirs.values() for f in held))
-            released = {f for held in heirs.values() for f in held if bindings[f]}
-            sources = list({source for f in released for source in bindings[f]})
-            bindings.update({fingerprint: {} for fingerprint in released})
-            covers = {s: set(cover) - released for s, cover in self._covers(sources).items()}
-            gone |= self._read([source for source, cover in covers.items() if not cover])
+        def attempt(pipe: Pipeline) -> T:
+            before = self.histories(ids)
+            after = {name: list(history) for name, history in before.items()}
+            result = change(after)
+            changed = {name: history for name, history in after.items() if history != before[name]}
             pipe.multi()
-            for source, cover in covers.items():
-                pipe.hset(self._keys("covers"), source, orjson.dumps(sorted(cover)))
-            for judgement in gone.values():
-                self._erase(pipe, judgement)
-            self._write_bindings(pipe, bindings)
-            undone[:] = [n for n in findings if n in gone or released.intersection(heirs[n])]
+            for name, history in changed.items():
+                old, new = in_force(before[name]), in_force(history)
+                if (old and old.verdict) != (new and new.verdict):
+                    self._hits.reset(pipe, name)
+            self.write(pipe, changed, before)
+            return result
 
-        self._client.transaction(write, self._keys("revision"))
-        return undone
+        watched = self._keys("revision")
+        return cast("T", self._client.transaction(attempt, watched, value_from_callable=True))
 
-    def lookup(self, fingerprints: Sequence[str]) -> dict[str, Verdict]:
-        """Return the verdict that counts for each of the fingerprints that has one."""
-        newest = self._newest(list(self.bound().intersection(fingerprints)))
-        judgements = self._read(list({source for source, _ in newest.values()}))
-        return {
-            fingerprint: Verdict(
-                label=j.verdict, outcome=outcome, day=j.day, note=j.note, by=j.by, at=j.at
-            )
-            for fingerprint, (source, outcome) in newest.items()
-            if (j := judgements.get(source))
-        }
+    def write(self, pipe: Pipeline, histories: Histories, before: Mapping[str, History]) -> None:
+        """Queue the commands that store histories. The caller watches the revision."""
+        findings_of = defaultdict(set)
+        for name, history in histories.items():
+            old = before.get(name, ())
+            pipe.hset(self._keys("history"), name, _HISTORY.dump_json(history))
+            pipe.sadd(self._keys("day", history[0].day), name)
+            self._count(pipe, in_force(old), -1)
+            self._count(pipe, in_force(history), 1)
+            for verdict in history[len(old) :]:
+                self._write_scope(pipe, verdict.entry, verdict.scope)
+                for fingerprint in verdict.scope.payloads:
+                    findings_of[fingerprint].add(name)
+        stored = self._fields("payloads", list(findings_of))
+        for fingerprint, names in findings_of.items():
+            names.update(orjson.loads(stored.get(fingerprint, "[]")))
+            pipe.hset(self._keys("payloads"), fingerprint, orjson.dumps(sorted(names)))
+        if histories:
+            pipe.set(self._keys("revision"), secrets.token_hex(8))
 
-    def bound(self) -> frozenset[str]:
-        """Return every fingerprint that has a verdict."""
-        return self._bound_at(self.revision())
+    def histories(self, ids: Collection[str]) -> Histories:
+        """Return each finding's verdicts, without their scopes and hits."""
+        stored = self._fields("history", list(ids))
+        return {name: _HISTORY.validate_json(stored.get(name, "[]")) for name in ids}
+
+    def history(self, finding_id: str) -> list[Verdict]:
+        """Return one finding's verdicts, newest first."""
+        return self.histories([finding_id])[finding_id][::-1]
+
+    def relevant(self, fingerprints: Iterable[str], day: date | None = None) -> Verdicts:
+        """Return the verdicts in force on these payloads, and on this day's findings."""
+        judged = self._judged_at(self.revision()).intersection(fingerprints)
+        lists = self._fields("payloads", list(judged)).values()
+        ids = {name for names in lists for name in orjson.loads(names)}
+        return self._in_force(ids.union(self._ids_of(day) if day else ()))
+
+    def fingerprints_of(self, day: date) -> Collection[str]:
+        """Return the payloads of the day's judged findings, which its queue keeps as they are."""
+        return self._in_force(self._ids_of(day)).by_payload.keys()
+
+    def on_false_alarms(self) -> Verdicts:
+        """Return the benign verdicts, with any others on their payloads."""
+        benign = self._in_force(_texts(self._client.zrange(self._order("benign"), 0, -1)))
+        return self.relevant(benign.by_payload)
 
     def count(self, label: Label | None = None) -> int:
         return self._client.zcard(self._order(label))
 
-    def newest_first(self, label: Label | None, *, offset: int, limit: int) -> list[Judgement]:
-        """Return a page of verdicts, with their hits."""
-        reply = self._client.zrevrange(self._order(label), offset, offset + limit - 1)
-        judgements = self._read([name.decode() for name in cast("list[bytes]", reply)])
-        for name, hits in self._fields(self._keys("hits"), list(judgements)).items():
-            judgements[name].hits = int(hits)
-            if last := self._client.zscore(self._keys("last_hit"), name):
-                judgements[name].last_hit = datetime.fromtimestamp(last, UTC)
-        return list(judgements.values())
+    def newest_first(self, label: Label | None, *, offset: int, limit: int) -> list[Verdict]:
+        """Return a page of the verdicts in force, with their hits."""
+        ids = _texts(self._client.zrevrange(self._order(label), offset, offset + limit - 1))
+        both = zip(map(in_force, self.histories(ids).values()), self._hits.read(ids), strict=True)
+        return [verdict.model_copy(update=hits) for verdict, hits in both if verdict]
 
-    def tally(self, day: date) -> tuple[int, int]:
-        """Return how many of a day's findings were judged attacks, and how many benign."""
-        attack, benign = self._client.hmget(self._keys("tally"), [f"{day}:attack", f"{day}:benign"])
-        return int(attack or 0), int(benign or 0)
+    def figures(self, day: date) -> Figures:
+        names = ("attack", "benign", "attack:suspicious", "benign:suspicious")
+        counts = self._client.hmget(self._keys("tally"), [f"{day}:{name}" for name in names])
+        attack, benign, caught, false_alarms = (int(count or 0) for count in counts)
+        reviewed = caught + false_alarms
+        precision = caught / reviewed if reviewed else None
+        return Figures(attack=attack, benign=benign, reviewed=reviewed, precision=precision)
 
-    def figures(self, day: date) -> dict[str, Any]:
-        attack, benign = self.tally(day)
-        reviewed = attack + benign
-        precision = attack / reviewed if reviewed else None
-        return {"attack": attack, "benign": benign, "reviewed": reviewed, "precision": precision}
-
-    def add_hits(self, transaction: Transaction, hits: Mapping[str, Hits]) -> None:
-        """Credit requests, counted by fingerprint, to the verdicts that bind them."""
-        for fingerprint, (source, _) in self._newest(list(hits)).items():
-            hit = hits[fingerprint]
-            transaction.add("HINCRBY", self._keys("hits"), source, hit.count)
-            transaction.add("ZADD", self._keys("last_hit"), "GT", hit.last.timestamp(), source)
+    def count_hits(self, transaction: Transaction, scored: pa.RecordBatch) -> None:
+        """Credit each request to the verdict that counts for it."""
+        if not (judged := self._judged_at(self.revision())):
+            return
+        requests = pa.table(
+            [request_fingerprints(scored), text_ids(scored["client"]), scored["time"]],
+            ["payload", "client", "time"],
+        )
+        matched = requests.filter(pc.is_in(requests["payload"], pa.array(fingerprint_ids(judged))))
+        groups = matched.group_by(["payload", "client"], use_threads=False)
+        hits = groups.aggregate([([], "count_all"), ("time", "max")])
+        payloads = fingerprint_texts(hits["payload"].to_numpy())
+        verdicts = self.relevant(payloads)
+        for payload, row in zip(payloads, hits.to_pylist(), strict=True):
+            if verdict := next(verdicts.reaching(payload, row["client"]), None):
+                self._hits.add(transaction, verdict.id, row["count_all"], row["time_max"])
 
     def training_requests(self) -> pa.Table:
-        """Return the judged requests, each under the verdict that counts for it, sorted."""
+        """Return the requests that verdicts teach, each under the one that counts, sorted."""
+        verdicts = self._in_force(_texts(self._client.hkeys(self._keys("history"))))
         rows = []
-        for judgement in self.newest_first(None, offset=0, limit=self.count()):
-            stored = self._client.hget(self._keys("samples"), judgement.id)
-            samples = _SAMPLES.validate_json(stored or "{}")
-            for fingerprint, (source, _) in self._newest(list(samples)).items():
-                if source == judgement.id:
-                    rows.append({**dict(samples[fingerprint]), "verdict": judgement.verdict})
+        for verdict in verdicts.items:
+            stored = self._client.hget(self._keys("samples"), verdict.entry)
+            for payload, sample in SAMPLES.validate_json(stored or "{}").items():
+                if next(verdicts.reaching(payload, None), None) is verdict:
+                    rows.append({**dict(sample), "verdict": verdict.verdict})
         return pa.Table.from_pylist(rows, TRAINING_SCHEMA).sort_by("url")
 
-    def _write(self, pipe: Pipeline, judgement: Judgement, bound: Sequence[Binding]) -> None:
-        fit = [(b.fingerprint, b.request) for b in bound if b.request][:MAX_SAMPLES]
-        samples = _SAMPLES.dump_json(_SAMPLES.validate_python(dict(fit)))
-        pipe.hset(self._judgements, judgement.id, judgement.model_dump_json())
-        pipe.hset(self._keys("covers"), judgement.id, orjson.dumps([b.fingerprint for b in bound]))
-        pipe.hset(self._keys("samples"), judgement.id, samples)
-        pipe.hincrby(self._keys("tally"), f"{judgement.day}:{judgement.verdict}", 1)
-        for order in (self._order(None), self._order(judgement.verdict)):
-            pipe.zadd(order, {judgement.id: judgement.at.timestamp()})
+    def _write_scope(self, pipe: Pipeline, entry: str, scope: Scope) -> None:
+        seen = {"payloads": scope.payloads, "clients": sorted(scope.clients)}
+        pipe.hset(self._keys("scopes"), entry, orjson.dumps(seen))
+        if scope.samples:
+            pipe.hset(self._keys("samples"), entry, SAMPLES.dump_json(dict(scope.samples)))
 
-    def _erase(self, pipe: Pipeline, judgement: Judgement) -> None:
-        pipe.hincrby(self._keys("tally"), f"{judgement.day}:{judgement.verdict}", -1)
-        for key in (self._judgements, *map(self._keys, ("covers", "samples", "hits"))):
-            pipe.hdel(key, judgement.id)
-        for key in (self._order(None), self._order(judgement.verdict), self._keys("last_hit")):
-            pipe.zrem(key, judgement.id)
-
-    def _write_bindings(self, pipe: Pipeline, bindings: Bindings) -> None:
-        for fingerprint, sources in bindings.items():
-            if sources:
-                pipe.hset(self._keys("bindings"), fingerprint, orjson.dumps(sources))
+    def _count(self, pipe: Pipeline, verdict: Verdict | None, step: int) -> None:
+        """Put a verdict into the lists and tallies of those in force, or take it out."""
+        if verdict is None or verdict.verdict is None:
+            return
+        tally = f"{verdict.day}:{verdict.verdict}"
+        pipe.hincrby(self._keys("tally"), tally, step)
+        pipe.hincrby(self._keys("tally"), f"{tally}:suspicious", step * verdict.suspicious)
+        for order in (self._order(None), self._order(verdict.verdict)):
+            if step > 0:
+                pipe.zadd(order, {verdict.id: verdict.at.timestamp()})
             else:
-                pipe.hdel(self._keys("bindings"), fingerprint)
-        pipe.set(self._keys("revision"), secrets.token_hex(8))
+                pipe.zrem(order, verdict.id)
 
-    def _unbound(self, ids: Mapping[str, Judgement], others: Iterable[str]) -> Bindings:
-        """Read the bindings of these verdicts and of other fingerprints, without these verdicts."""
-        names = list(set(others).union(*self._covers(list(ids)).values()))
-        stored = self._bindings(names)
-        return {
-            name: {
-                source: seen for source, seen in stored.get(name, {}).items() if source not in ids
-            }
-            for name in names
-        }
+    def _in_force(self, ids: Collection[str]) -> Verdicts:
+        verdicts = list(filter(None, map(in_force, self.histories(ids).values())))
+        scopes = self._fields("scopes", [verdict.entry for verdict in verdicts])
+        for verdict in verdicts:
+            seen = orjson.loads(scopes[verdict.entry])
+            verdict.scope = Scope(seen["payloads"], frozenset(seen["clients"]))
+        return Verdicts(verdicts)
 
-    def _read_bound(self, _revision: bytes | None) -> frozenset[str]:
-        names = cast("list[bytes]", self._client.hkeys(self._keys("bindings")))
-        return frozenset(name.decode() for name in names)
+    def _ids_of(self, day: date) -> list[str]:
+        return _texts(self._client.smembers(self._keys("day", day)))
 
-    def _newest(self, fingerprints: Sequence[str]) -> dict[str, tuple[str, str]]:
-        return {name: sources.popitem() for name, sources in self._bindings(fingerprints).items()}
-
-    def _bindings(self, fingerprints: Sequence[str]) -> Bindings:
-        stored = self._fields(self._keys("bindings"), fingerprints)
-        return {name: orjson.loads(value) for name, value in stored.items()}
-
-    def _covers(self, ids: Sequence[str]) -> dict[str, list[str]]:
-        return {
-            name: orjson.loads(v) for name, v in self._fields(self._keys("covers"), ids).items()
-        }
-
-    def _read(self, ids: Sequence[str]) -> dict[str, Judgement]:
-        stored = self._fields(self._judgements, ids)
-        return {name: Judgement.model_validate_json(value) for name, value in stored.items()}
+    def _read_judged(self, _revision: bytes | None) -> frozenset[str]:
+        return frozenset(_texts(self._client.hkeys(self._keys("payloads"))))
 
     def _fields(self, key: str, names: Sequence[str]) -> dict[str, bytes]:
-        values = cast("list[bytes | None]", self._client.hmget(key, names)) if names else []
+        reply = self._client.hmget(self._keys(key), names) if names else []
+        values = cast("list[bytes | None]", reply)
         return {name: value for name, value in zip(names, values, strict=True) if value}
 
     def _order(self, label: Label | None) -> str:
         return self._keys("order", label) if label else self._keys("order")
+
+
+def _texts(reply: object) -> list[str]:
+    return [name.decode() for name in cast("Iterable[bytes]", reply)]

@@ -2,51 +2,17 @@
 
 import pytest
 
+from tests.support.reviewing import MONDAY, SQLI, TRAVERSAL, TUESDAY, XSS, Site
 from tests.support.service import client_for
-from tests.support.waiting import wait_until
 from tests.support.worker import running_worker
 from urlsift.service.jobs.worker import rounds
 from urlsift.service.storage.redis import progress
-
-MONDAY, TUESDAY = "2024-05-06", "2024-05-07"
-SQLI = "/item?id=1%20union%20select%20name%20from%20users--"
-XSS = "/item?id=%3Cscript%3Ealert(1)%3C/script%3E"
-TRAVERSAL = "/view?f=../../../etc/passwd"
 
 
 @pytest.fixture
 def site(api, settings):
     with running_worker(settings):
         yield Site(api)
-
-
-class Site:
-    def __init__(self, api):
-        self.api = api
-
-    def get(self, path, **params):
-        return self.api.get(path, params=params).raise_for_status().json()
-
-    def post(self, path, **body):
-        return self.api.post(path, json=body).raise_for_status().json()
-
-    def send(self, *urls, day=MONDAY, **fields):
-        self.post("/score", urls=[{"url": u, "time": f"{day}T12:00:00Z", **fields} for u in urls])
-
-    def top(self, day=MONDAY, **filters):
-        # The first fold compiles kernels, which can outlast a reader's patience.
-        def current():
-            answer = self.get("/review/top-k", day=day, **filters)
-            return answer["lag"]["requests"] == 0 and answer
-
-        return wait_until(current)["items"]
-
-    def urls(self, day=MONDAY, **filters):
-        return [item["url"] for item in self.top(day, **filters)]
-
-    def judge(self, url, verdict, day=MONDAY, **body):
-        (finding,) = (item for item in self.top(day, verdict="any") if item["url"] == url)
-        return self.post(f"/review/{finding['id']}/verdict", verdict=verdict, **body)
 
 
 def test_a_read_right_after_a_score_sees_it(site, monkeypatch):
@@ -95,7 +61,7 @@ def test_a_finding_shows_its_requests_and_its_reason(site):
     (listed,) = site.top(explain=True)
     detail = site.get(f"/review/{listed['id']}")
     requests = detail.pop("requests")
-    assert detail == listed
+    assert detail.items() > listed.items()
     assert sorted((r["client"], r["count"], r["user_agent"]) for r in requests) == [
         ("192.0.2.1", 1, "probe"),
         ("192.0.2.2", 2, None),
@@ -160,6 +126,7 @@ def test_undo_on_a_later_day_reopens_the_finding(site):
     (heir,) = site.top(TUESDAY, verdict="benign")
     assert site.api.delete(f"/review/{heir['id']}/verdict").status_code == 204
     assert site.urls(TUESDAY) == [SQLI]
+    assert site.urls(verdict="benign") == [SQLI]
 
 
 def test_a_verdict_outlives_its_day(site, redis_client, keys):
@@ -179,12 +146,78 @@ def test_bulk_verdicts_give_the_day_its_reviewed_precision(site):
     assert (len(given["items"]), given["missing"]) == (3, ["unknown"])
     site.judge("/about", "benign")
     review = site.get("/scores/daily", day=MONDAY)["review"]
-    assert review == {"findings": 3, "attack": 3, "benign": 1, "precision": 0.75}
+    assert review.items() >= {"findings": 3, "attack": 3, "benign": 1, "precision": 1}.items()
     assert site.get("/review/verdicts", verdict="attack", k=2)["total"] == 3
 
     undone = site.post("/review/verdicts/undo", ids=[*ids, "unknown"])
-    assert undone == {"undone": ids, "missing": ["unknown"]}
+    assert (undone["undone"], undone["missing"]) == (ids, ["unknown"])
     assert site.get("/scores/daily", day=MONDAY)["review"]["precision"] is None
+
+
+def test_a_second_analyst_is_told_of_the_first_ones_verdict_and_cannot_erase_it(site):
+    site.send(SQLI)
+    (seen,) = site.top()
+    path, body = (
+        f"/review/{seen['id']}/verdict",
+        {"verdict": "benign", "revision": seen["revision"]},
+    )
+    site.post(path, verdict="attack", note="sqlmap", revision=seen["revision"])
+    token = site.post("/tokens", name="bob", role="analyst")["token"]
+    with client_for(site.api.base_url, token) as bob:
+        stale = bob.post(path, json=body)
+        now = stale.json()["finding"]
+        assert (stale.status_code, now["review"]["note"]) == (409, "sqlmap")
+        assert bob.delete(path).status_code == 409
+
+        given = bob.post(path, json=body | {"revision": now["revision"]}).json()
+        assert (given["finding"]["verdict"], given["note_by"]) == ("benign", "admin")
+        undone = Site(bob).post("/review/verdicts/undo", entries=[given["entry"]])
+    assert undone["findings"][0]["review"] == now["review"]
+    history = site.get(f"/review/{seen['id']}")["history"]
+    assert history == site.get(f"/review/{seen['id']}/history")["items"]
+    assert [(one["by"], one["withdrawn_by"]) for one in history] == [
+        ("bob", "bob"),
+        ("admin", None),
+    ]
+
+
+def test_bulk_marking_keeps_each_note_and_leaves_what_has_changed(site):
+    site.send(SQLI, XSS, TRAVERSAL)
+    site.judge(SQLI, "benign", note="ours")
+    revisions = {one["id"]: one["revision"] for one in site.top()}
+    site.judge(XSS, "benign", note="meanwhile")
+    given = site.post("/review/verdicts", ids=[*revisions], revisions=revisions, verdict="attack")
+    assert ([one["url"] for one in given["changed"]], given["missing"]) == ([XSS], [])
+    assert {one["url"]: (one["verdict"], one["review"]["note"]) for one in site.top()} == {
+        SQLI: ("attack", "ours"),
+        XSS: ("benign", "meanwhile"),
+        TRAVERSAL: ("attack", None),
+    }
+
+
+def test_a_clear_can_be_taken_back(site):
+    site.send(SQLI, client="192.0.2.1")
+    given = site.judge(SQLI, "attack", note="sqlmap")
+    cleared = site.post("/review/verdicts/undo", ids=[given["id"]])
+    assert site.get("/review/verdicts")["total"] == 0
+    site.post("/review/verdicts/restore", entries=cleared["entries"])
+    (row,) = site.get("/review/verdicts")["items"]
+    assert (row["note"], row["kind"], row["day"]) == ("sqlmap", "sqli", MONDAY)
+    assert row["client_samples"] == ["192.0.2.1"]
+    assert row["decoded"] == "/item?id=1 union select name from users--"
+
+
+def test_paging_through_what_is_to_review_skips_nothing(site):
+    for number, letter in enumerate("abcdefg"):
+        site.send(f"/{letter}/.env", client=f"192.0.2.{number}")
+    everything, read, as_of = site.urls(), [], {}
+    for offset in (0, 3, 6):
+        page = site.get("/review/top-k", day=MONDAY, verdict="none", k=3, offset=offset, **as_of)
+        site.post("/review/verdicts", ids=[one["id"] for one in page["items"]], verdict="attack")
+        read += [one["url"] for one in page["items"]]
+        as_of = {"as_of": page["as_of"]}
+    assert (len(read), read) == (7, everything)
+    assert site.urls(verdict="none") == []
 
 
 def test_days_are_counted_one_by_one_and_as_a_range(site):
@@ -213,6 +246,7 @@ def test_bad_input_names_its_field(api):
         ("day", "20240506"),
         ("by", "size"),
         ("outcome", "hacked"),
+        ("kind", "sql"),
         ("client", "192.0.2.0/99"),
     ]:
         response = api.get("/review/top-k", params={field: value})

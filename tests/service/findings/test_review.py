@@ -74,7 +74,7 @@ def test_a_finding_is_found_again_by_its_id(review, group):
 @pytest.mark.parametrize("unknown", ["", "x", "20260310-0123456789abcdef", "9" * 40])
 def test_an_unknown_id_finds_nothing(review, unknown):
     assert review.find(unknown) is None
-    assert review.requests(unknown) == review.bindings(unknown, "attack") == []
+    assert review.requests(unknown) == []
 
 
 def test_a_rule_systems_alert_is_marked(review):

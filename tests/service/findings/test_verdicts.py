@@ -12,6 +12,7 @@ from tests.support.queues import (
     suspicious,
     word,
 )
+from urlsift.service.core.errors import UserError
 from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.sightings import request_fingerprints
 
@@ -29,8 +30,9 @@ def test_a_judged_finding_keeps_its_place_and_id_on_its_own_day():
     today = [request("/?q=1'")]
     (before,) = suspicious(review_of(today))
     (after,) = suspicious(review_of(today, verdicts=judged(today, "attack")))
-    review = {"note": "seen", "by": "ann", "at": "2026-03-10T12:00:00Z"}
-    assert after == before | {"verdict": "attack", "review": review}
+    assert (after["verdict"], after["review"]["by"]) == ("attack", "ann")
+    assert after["revision"] != before["revision"]
+    assert after | {name: before[name] for name in ("verdict", "review", "revision")} == before
 
 
 @pytest.mark.parametrize("label", ["attack", "benign"])
@@ -40,6 +42,7 @@ def test_tomorrow_it_takes_no_slot_and_shows_its_hits(label):
     assert suspicious(review) == []
     (known,) = suspicious(review, verdict=label)
     assert (known["known"], known["new"], known["count"]) == (True, False, 3)
+    assert [known["covered_by"]] == [known["review"]["finding"]] == list(verdicts)
     assert review.totals()["known"] == 1
 
 
@@ -76,6 +79,7 @@ def test_a_verdict_on_a_campaign_does_not_cover_what_the_client_sends_next(attac
     assert suspicious(review_of(campaign, verdicts=verdicts))[0]["verdict"] == "benign"
     (reopened,) = suspicious(review_of([*campaign, request("/?q=zz'")], verdicts=verdicts))
     assert (reopened["verdict"], reopened["count"]) == (None, attacks + 1)
+    assert (reopened["reopened"]["verdict"], reopened["reopened"]["by"]) == ("benign", "ann")
 
 
 def test_known_false_alarms_make_no_campaign():
@@ -100,7 +104,7 @@ def test_known_false_alarms_make_no_campaign():
 def test_a_finding_comes_back_when_its_outcome_gets_worse(url, label, before, after, comes_back):
     verdicts = judged([request(url, status=before)], label)
     review = next_day([request(url, status=after)], verdicts=verdicts)
-    assert len(suspicious(review)) == comes_back
+    assert [one["reopened"]["finding"] for one in suspicious(review)] == [*verdicts] * comes_back
 
 
 def test_judging_the_refused_requests_does_not_reopen_the_served_ones():
@@ -109,14 +113,15 @@ def test_judging_the_refused_requests_does_not_reopen_the_served_ones():
     review = review_of(today, verdicts=verdicts)
     verdicts |= judge(review, suspicious(review)[1], "attack")
     assert suspicious(review_of(today, verdicts=verdicts), verdict="none") == []
+    assert suspicious(next_day(today, verdicts=verdicts)) == []
 
 
 def test_only_whole_requests_are_offered_for_training():
     urls = ["/?q='", "/?password=x'", *(f"/{word(n)}.php" for n in range(5))]
     review = review_of([request(url) for url in urls])
-    bindings = [b for one in suspicious(review) for b in review.bindings(one["id"], "attack")]
-    assert len(bindings) == len(urls)
-    assert [binding.request["url"] for binding in bindings if binding.request] == [b"/?q='"]
+    verdicts = [v for one in suspicious(review) for v in judge(review, one, "attack").values()]
+    assert sum(len(verdict.scope.payloads) for verdict in verdicts) == len(urls)
+    assert [one.url for v in verdicts for one in v.scope.samples.values()] == [b"/?q='"]
 
 
 def test_what_an_earlier_day_held_is_not_new():
@@ -126,17 +131,82 @@ def test_what_an_earlier_day_held_is_not_new():
     assert [one["url"] for one in suspicious(review, new=False)] == ["/?q=2'"]
 
 
-def test_a_request_has_the_fingerprint_that_its_finding_binds():
+def test_a_request_has_the_fingerprint_that_its_verdict_covers():
     for one in (request("/?q='"), request("/.env"), page("/health", 2)):
         (fingerprint,) = request_fingerprints(scored([one]))
-        assert list(judged([one], "benign")) == [f"{fingerprint:016x}"]
+        (verdict,) = judged([one], "benign").values()
+        assert list(verdict.scope.payloads) == [f"{fingerprint:016x}"]
 
 
-def test_precision_is_the_share_of_judged_findings_that_were_attacks():
+def test_clients_of_benign_findings_are_not_accused():
     today = [request(f"/?q={word(n)}'", address(n)) for n in range(6)]
     review, verdicts = review_of(today), {}
-    for finding, label in zip(suspicious(review), ["attack"] * 3 + ["benign"], strict=False):
+    for finding, label in zip(suspicious(review), ["attack", "benign"], strict=False):
         verdicts |= judge(review, finding, label)
-    review = review_of(today, verdicts=verdicts)
-    assert review.totals().items() >= {"attack": 3, "benign": 1, "precision": 0.75}.items()
-    assert len(review.clients(Query())) == 5
+    assert len(review_of(today, verdicts=verdicts).accused(Query())) == 5
+
+
+def sweep(client, status=404):
+    paths = ["/.env", *(f"/{word(n)}.php" for n in range(5))]
+    return [request(path, client, status if path == "/.env" else 404) for path in paths]
+
+
+@pytest.mark.parametrize("label", ["attack", "benign"])
+def test_a_verdict_shows_on_no_other_finding_of_its_day(label):
+    today = [*sweep("192.0.2.1"), *sweep("192.0.2.2"), request("/.env", "192.0.2.3")]
+    review = review_of(today)
+    verdicts = judge(review, suspicious(review, client="192.0.2.1")[0], label)
+    listed = review_of(today, verdicts=verdicts).select(Query()).items
+    assert {one["id"] for one in listed if one["verdict"] or one["reopened"]} == set(verdicts)
+
+
+def test_a_benign_sweep_hides_only_its_own_client_later():
+    verdicts = judged(sweep("192.0.2.1"), "benign")
+    later = [*sweep("192.0.2.1"), *sweep("192.0.2.2"), request("/.env", "192.0.2.3", 500)]
+    listed = suspicious(next_day(later, verdicts=verdicts))
+    assert sorted(one["client_samples"] for one in listed) == [["192.0.2.2"], ["192.0.2.3"]]
+
+
+def test_a_verdict_does_not_reach_back_to_earlier_days():
+    review = next_day([request("/?q='")])
+    verdicts = judge(review, suspicious(review)[0], "benign")
+    assert suspicious(review_of([request("/?q='")], verdicts=verdicts))[0]["verdict"] is None
+
+
+def test_the_list_by_url_shows_the_verdict_on_the_same_requests_and_its_source():
+    today = [request("/?q='")]
+    verdicts = judged(today, "attack")
+    (row,) = suspicious(review_of(today, verdicts=verdicts), group=False)
+    assert (row["verdict"], [row["covered_by"]]) == ("attack", list(verdicts))
+
+
+def test_a_judged_payload_stays_when_its_client_goes_on_to_a_campaign():
+    verdicts = judged([request("/?q=<")], "attack")
+    today = [request("/?q=<"), *(request(f"/?q={word(n)}'") for n in range(6))]
+    listed = suspicious(review_of(today, verdicts=verdicts))
+    assert sorted((one["type"], one["count"], one["verdict"]) for one in listed) == [
+        ("campaign", 6, None),
+        ("payload", 1, "attack"),
+    ]
+
+
+def test_a_revision_follows_payloads_and_outcomes_but_not_counts():
+    campaign = [request(f"/?q={word(n)}'") for n in range(6)]
+
+    def revision(*more):
+        return suspicious(review_of([*campaign, *more]))[0]["revision"]
+
+    assert revision() == revision(*campaign, request("/?q=a'", status=403))
+    assert revision() != revision(request("/?q=zz'"))
+    assert revision() != revision(request("/?q=a'", status=200))
+
+
+@pytest.mark.parametrize("text", ["id=-1 UNION", "id=-1%20union", "é'"])
+def test_search_finds_the_text_that_is_on_screen(text):
+    review = review_of([request("/a?id=-1%20union+select&q=%C3%A9'"), request("/b?q='")])
+    assert len(suspicious(review, text=text)) == 1
+
+
+def test_a_mistyped_kind_is_refused_with_the_valid_ones():
+    with pytest.raises(UserError, match=r"kind: 'sql' is not one of sqli, .*xss"):
+        Query(kind=["xss", "sql"])

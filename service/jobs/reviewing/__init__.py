@@ -1,0 +1,1 @@
+"""What analysts do to findings: giving and undoing verdicts, and trying out ignore rules."""

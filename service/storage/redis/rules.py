@@ -1,0 +1,80 @@
+"""Ignore rules. One that has expired stays until it is removed, and still hides its own days.
+
+rules            hash    id -> Rule
+rules:revision   string  changes with every rule that is added or removed
+rules:hits, rules:last_hit   see hits.py
+"""
+
+import secrets
+from functools import lru_cache
+from typing import cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import redis
+from redis.client import Pipeline
+
+from urlsift.service.core.errors import UserError
+from urlsift.service.findings.rules import MAX_RULES, Rule, Rules
+from urlsift.service.findings.rules.matching import NO_RULE
+from urlsift.service.storage.redis.hits import Hits
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.lease import Transaction
+
+
+class RuleStore:
+    def __init__(self, client: redis.Redis, keys: Keys) -> None:
+        self._client = client
+        self._rules, self._revision = keys("rules"), keys("rules", "revision")
+        self._hits = Hits(client, Keys(self._rules))
+        self._at = lru_cache(1)(self._read)
+
+    def revision(self) -> bytes | None:
+        return cast("bytes | None", self._client.get(self._revision))
+
+    def current(self) -> Rules:
+        """Return the rules, oldest first and without their hits."""
+        return self._at(self.revision())
+
+    def newest_first(self) -> list[Rule]:
+        rules = self.current()
+        hits = self._hits.read(rules.ids)
+        return [rule.model_copy(update=n) for rule, n in zip(rules.items, hits, strict=True)][::-1]
+
+    def add(self, rule: Rule) -> bool:
+        """Store a rule, unless one with the same conditions is in force."""
+        if rule.has_expired():
+            raise UserError("expires: must be in the future")
+
+        def write(pipe: Pipeline) -> bool:
+            stored = cast("bytes | None", pipe.hget(self._rules, rule.id))
+            if stored and not Rule.model_validate_json(stored).has_expired():
+                return False
+            if not stored and cast("int", pipe.hlen(self._rules)) >= MAX_RULES:
+                raise UserError(f"there are {MAX_RULES:,} rules already; remove some first")
+            pipe.multi()
+            pipe.hset(self._rules, rule.id, rule.model_dump_json(round_trip=True))
+            self._hits.reset(pipe, rule.id)
+            pipe.set(self._revision, secrets.token_hex(8))
+            return True
+
+        return bool(self._client.transaction(write, self._revision, value_from_callable=True))
+
+    def remove(self, rule_id: str) -> bool:
+        pipe = self._client.pipeline()
+        pipe.hdel(self._rules, rule_id)
+        self._hits.reset(pipe, rule_id)
+        pipe.set(self._revision, secrets.token_hex(8))
+        return bool(pipe.execute()[0])
+
+    def count_hits(self, transaction: Transaction, scored: pa.RecordBatch) -> None:
+        if not (rules := self.current()):
+            return
+        requests = pa.table({"rule": rules.match(scored), "time": scored["time"]})
+        matched = requests.filter(pc.field("rule") != NO_RULE).group_by("rule", use_threads=False)
+        for row in matched.aggregate([([], "count_all"), ("time", "max")]).to_pylist():
+            self._hits.add(transaction, rules.ids[row["rule"]], row["count_all"], row["time_max"])
+
+    def _read(self, _revision: bytes | None) -> Rules:
+        stored = cast("list[bytes]", self._client.hvals(self._rules))
+        return Rules(sorted(map(Rule.model_validate_json, stored), key=lambda rule: str(rule.at)))
