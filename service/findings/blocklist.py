@@ -26,6 +26,9 @@ _Address: TypeAlias = IPv4Address | IPv6Address
 
 BLOCK_HOURS = 24
 EVERYTHING = Query(limit=2**31, suspicious=True, verdict="any")
+# Not a new script or an outsized response, which the site's own staff cause too.
+_HOSTILE_BEHAVIOURS = pa.array(["password-guessing", "id-walking"])
+_GUESSING_BEHAVIOURS = pa.array(["path-guessing", "foreign-application"])
 _CRAWLER = r"(?i)bot\b|crawl|spider|slurp|archiver"
 _PAGE_ADDRESS = r'^https?://[^ "<>]*$'  # as a browser writes it
 
@@ -95,14 +98,29 @@ def _offences(review: Review, query: Query) -> Iterator[tuple[str, str, int, int
     # An attack that was judged on an earlier day is hidden from the queue, but it still blocks.
     accused = review.accused(replace(query, verdict=query.verdict or "any"))
     everyone = accused if query == EVERYTHING else review.accused(EVERYTHING)
-    own = accused.where(_are_own_doing(accused, everyone) & ~accused["shared"])
+    confirmed = review.accused(replace(EVERYTHING, verdict="attack"))
+    guilty = np.where(
+        accused["role"] == Suspicion.BEHAVIOUR,
+        _are_own_behaviour(accused, confirmed),
+        _are_own_requests(accused, everyone),
+    )
+    own = accused.where(guilty & ~accused["shared"])
     # Of a pool of clients, only the request that is shown is known to be this client's.
     own = own.replace(count=np.where(own["pool"] == Pool.CLIENTS, 1, own["count"]))
     columns = own.table.select(["client", "kind", "count", "last_seen"]).columns
     yield from zip(*(column.to_pylist() for column in columns), strict=True)
 
 
-def _are_own_doing(accused: Sightings, everyone: Sightings) -> Mask:
+def _are_own_behaviour(accused: Sightings, confirmed: Sightings) -> Mask:
+    kinds = accused.table["kind"]
+    hostile = _mask(pc.is_in(kinds, _HOSTILE_BEHAVIOURS))
+    hostile |= _mask(pc.is_in(kinds, _GUESSING_BEHAVIOURS)) & ~_are_crawlers(accused)
+    hostile |= np.isin(accused["key"], confirmed["key"])
+    # Among guesses that are spread over many clients there are real users, too.
+    return np.asarray(hostile & (accused["pool"] != Pool.PAYLOADS))
+
+
+def _are_own_requests(accused: Sightings, everyone: Sightings) -> Mask:
     """Tell the requests that no link on a page explains."""
     table, clients = accused.table, Groups(accused["client_id"])
 
@@ -110,7 +128,7 @@ def _are_own_doing(accused: Sightings, everyone: Sightings) -> Mask:
         distinct = clients.count_distinct(accused["payload_id"], among)
         return np.asarray(among & (distinct >= SCANNER_REQUESTS)[clients.of_row])
 
-    probe = _mask(pc.equal(table["kind"], PROBE))
+    probe = _mask(pc.equal(table["kind"], PROBE)) & _mask(table["exploit"].is_null())
     # A browser repeats the address of the page that sent it here, whatever that holds.
     in_referer = _mask(pc.equal(table["evidence"].field("part"), "referer"))
     repeated = in_referer & _mask(pc.match_substring_regex(table["referer"], _PAGE_ADDRESS))
@@ -122,9 +140,12 @@ def _are_own_doing(accused: Sightings, everyone: Sightings) -> Mask:
     guess = probe & (~served | unlisted)
     # Crawlers come back for files that are gone. Any scanner can use their name, so it excuses
     # only missing scripts and a few sensitive files.
-    crawler = _mask(pc.match_substring_regex(table["user_agent"], _CRAWLER))
     sweeping = many(guess & (accused["role"] == Suspicion.SUSPICIOUS))
-    return np.where(repeated, many(repeated), ~probe | guess & ~crawler | sweeping)
+    return np.where(repeated, many(repeated), ~probe | guess & ~_are_crawlers(accused) | sweeping)
+
+
+def _are_crawlers(sightings: Sightings) -> Mask:
+    return _mask(pc.match_substring_regex(sightings.table["user_agent"], _CRAWLER))
 
 
 def _are_served(sightings: Sightings) -> Mask:

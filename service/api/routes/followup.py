@@ -20,7 +20,7 @@ from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.routes.days import Day, FilterText, Lag, Offset, wait_for_worker
 from urlsift.service.core.errors import UserError
 from urlsift.service.findings.explanation import Explanation, explain_request
-from urlsift.service.findings.finding import Evidence
+from urlsift.service.findings.finding import Evidence, KnownExploit
 from urlsift.service.reports.exports.requests import csv_header, encode_csv, encode_jsonl
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.search import SHOWN_SCHEMA, Search, hunt
@@ -105,6 +105,7 @@ class ScoredRequest(TypedDict):
     evidence: Evidence | None
     unusual: str | None
     model: str | None
+    exploit: KnownExploit | None
 
 
 class ListedRequest(ScoredRequest):
@@ -186,7 +187,7 @@ async def export_requests(context: AppContext, wanted: Annotated[ExportQuery, Qu
 
 def _explained(line: bytes) -> dict[str, Any]:
     request = orjson.loads(line)
-    facts = (request[name] for name in ("url", "kind", "evidence", "unusual"))
+    facts = (request[name] for name in ("url", "kind", "evidence", "unusual", "exploit"))
     return {**request, "explanation": explain_request(*facts)}
 
 

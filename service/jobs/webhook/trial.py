@@ -44,5 +44,6 @@ def _example() -> Finding:
         "clients": 1,
         "client_samples": ["192.0.2.1"],
         "rule_flagged": False,
+        "total_bytes": 0,
     }
     return filled_in(fields)

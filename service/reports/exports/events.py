@@ -22,6 +22,7 @@ def ecs_event(finding: Finding, link: str, withdrawn: bool = False) -> dict[str,
     """What ECS has no field for is under `urlsift`, which holds the whole finding."""
     explanation, addresses = explain(finding), list(_addresses(finding))
     is_hostile = finding["verdict"] == "attack" if finding["verdict"] else finding["suspicious"]
+    exploit = finding["exploit"]["id"] if finding["exploit"] else ""
     event = {
         "@timestamp": finding["last_seen"] or datetime.now(UTC).isoformat(timespec="seconds"),
         "ecs": {"version": ECS_VERSION},
@@ -42,6 +43,7 @@ def ecs_event(finding: Finding, link: str, withdrawn: bool = False) -> dict[str,
         },
         "observer": {"product": "urlsift", "type": "ids"},
         "rule": {"name": finding["kind"], "version": finding["model"]},
+        "vulnerability": {"id": exploit if exploit.startswith("CVE-") else None},
         "source": {"ip": addresses[0] if addresses and finding["clients"] == 1 else None},
         "related": {"ip": addresses},
         "url": {"original": finding["url"], "domain": finding["host"]},

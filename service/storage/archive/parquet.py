@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from urlsift.service.core.errors import UserError
-from urlsift.service.findings.scoring import SCORED_SCHEMA
+from urlsift.service.findings.scoring import SCORED_SCHEMA, as_scored
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks `exploit`
 FORMAT_KEY = "urlsift.format"
 GROUP_ROWS = 65_536
 GROUP_BYTES = 32 * 2**20  # uncompressed
@@ -61,13 +61,10 @@ def read_groups(
         # On one thread, which leaves the other cores to scoring.
         stored = parquet.read_row_group(group, names, use_threads=False)
         schema = pa.schema(map(SCORED_SCHEMA.field, names))
-        filled = [
-            stored[name] if name in held else pa.nulls(len(stored), kind)
-            for name, kind in zip(schema.names, schema.types, strict=True)
-        ]
-        return pa.Table.from_arrays(filled, schema=schema)
+        return pa.Table.from_batches(
+            [as_scored(one, schema) for one in stored.to_batches()], schema
+        )
 
-    held = set(parquet.schema_arrow.names)  # an older file lacks the newer columns
     for group in range(parquet.num_row_groups):
         passing = np.ones(parquet.metadata.row_group(group).num_rows, np.bool_)
         for condition in where:
