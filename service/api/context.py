@@ -10,6 +10,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from redis import RedisError
 
+from urlsift.models.exploits import CatalogueFile
 from urlsift.service.api.instruments import Instruments
 from urlsift.service.api.workload import Workload
 from urlsift.service.core.datafolder import DataFolder
@@ -45,7 +46,8 @@ class Context:
         self._reloading = asyncio.Lock()
         self._is_closing = False
 
-        self.active = ActiveModel(self.registry)
+        self.exploits = CatalogueFile(settings.exploits_file)
+        self.active = ActiveModel(self.registry, self.exploits)
         stream = StreamWriter(self.redis, self.keys, max_bytes=settings.stream_max_bytes)
         self.scorer = Scorer(
             self.active, self.fingerprint_key, stream, self.instruments.count_scored

@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from urlsift.featurizer.kernels.cache import cache_folder
 from urlsift.models import Detector
+from urlsift.models.exploits import Catalogue
 from urlsift.service.core.pipeline import map_in_order
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.findings.days import EPOCH, day_numbers
@@ -77,6 +78,7 @@ class Scan:
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
     day: date | None = None
     known_attacks: pa.RecordBatch | None = None
+    exploits: Catalogue | None = None  # in place of the detector's
 
     def run(
         self, detector: Detector, requests: Iterable[pa.RecordBatch], model_name: str | None = None
@@ -84,7 +86,7 @@ class Scan:
         """Return the findings. A model with no name is one that learned from these requests."""
         score = partial(
             score_requests,
-            detector,
+            replace(detector, exploits=self.exploits or detector.exploits),
             fingerprint_key=_local_fingerprint_key(),
             model=model_name or "scan",
             in_training=model_name is None,

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, 
 from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.bodies import UrlOrRequest, UrlsOrRequests, parse_json
 from urlsift.service.api.context import AppContext, context_of
+from urlsift.service.findings.finding import KnownExploit
 from urlsift.service.jobs.scorer.scorer import SMALL_BYTES
 
 
@@ -49,6 +50,7 @@ class ScoreResult(BaseModel):
     malicious: bool
     kind: str | None = Field(description="The attack's family.")
     evidence: ScoreEvidence | None
+    exploit: KnownExploit | None = Field(description="The known exploit that it matches.")
 
 
 class ScoreResponse(BaseModel):

@@ -79,6 +79,10 @@ def scan(
     ] = None,
     preset: PresetOption = Preset.DEFAULT,
     examples: ExamplesOption = None,
+    exploits: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="URLSIFT_EXPLOITS_FILE", help="Exploits of your own."),
+    ] = None,
     timezone: Annotated[
         str, typer.Option(envvar="URLSIFT_TIMEZONE", help="Where days begin and end.")
     ] = "UTC",
@@ -95,6 +99,7 @@ def scan(
 ) -> None:
     """Learn from these logs and list their top findings. Needs no server."""
     from urlsift.models import Detector
+    from urlsift.models.exploits import Catalogue
     from urlsift.service.core.times import time_zone
     from urlsift.service.findings.review.query import Query
     from urlsift.service.jobs.scanning import Scan, open_traffic
@@ -105,7 +110,7 @@ def scan(
     if missed and not attacks:
         raise UserError("--missed compares with known attacks: name them with --attacks")
     detector, learned = Detector.load(model) if model else None, None
-    zone = time_zone(timezone)
+    zone, catalogue = time_zone(timezone), Catalogue.load(exploits)
     query = Query(
         by.value,
         group,
@@ -119,7 +124,7 @@ def scan(
         rule_flagged=False if missed else None,
     )
     known_attacks = read_known_attacks(attacks)
-    wanted = Scan(top or DEFAULT_TOP, zone, day.date() if day else None, known_attacks)
+    wanted = Scan(top or DEFAULT_TOP, zone, day.date() if day else None, known_attacks, catalogue)
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
         if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)

@@ -27,7 +27,7 @@ SMALL_BYTES = 8192
 
 T = TypeVar("T")
 Row = Mapping[str, Any]  # a request, keyed by the names in REQUEST_SCHEMA
-Result = dict[str, Any]  # score, novelty, malicious, kind and evidence
+Result = dict[str, Any]  # score, novelty, malicious, kind, evidence and exploit
 Counter = Callable[[int, int, bool], None]  # is told how many were scored, flagged, and if recorded
 
 
@@ -162,13 +162,14 @@ def _with_arrival_times(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _results(scored: pa.RecordBatch) -> list[Result]:
     scores, novelties = scored["score"].to_numpy().tolist(), scored["novelty"].to_numpy().tolist()
+    harmless = {"malicious": False, "kind": None, "evidence": None, "exploit": None}
     results = [
-        {"score": score, "novelty": novelty, "malicious": False, "kind": None, "evidence": None}
+        {"score": score, "novelty": novelty, **harmless}
         for score, novelty in zip(scores, novelties, strict=True)
     ]
     malicious = scored["malicious"]
     if malicious.true_count:
-        flagged = scored.select(["malicious", "kind", "evidence"]).filter(malicious).to_pylist()
+        flagged = scored.select(list(harmless)).filter(malicious).to_pylist()
         positions = np.flatnonzero(malicious.to_numpy(zero_copy_only=False)).tolist()
         for position, details in zip(positions, flagged, strict=True):
             results[position] |= details
