@@ -16,6 +16,7 @@ from urlsift.service.api.routes import (
     daily,
     explain,
     export,
+    feed,
     followup,
     health,
     ingest,
@@ -32,7 +33,7 @@ from urlsift.service.core.settings import Settings
 # Routes are tried in this order: the busiest first, and fixed paths before `/review/{id}`.
 GUARDED = (
     *(score, check, ingest),
-    *(export, blocklist, explain, review, daily, followup),
+    *(export, blocklist, feed, explain, review, daily, followup),
     *(attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)

@@ -8,6 +8,7 @@ from urlsift.service.cli.commands import (
     alerts,
     backup,
     evaluate,
+    feed,
     followup,
     labels,
     operate,
@@ -24,7 +25,7 @@ from urlsift.service.core.failures import reported_in_one_line
 PANELS = {
     "Work on files": (scan, score, train, evaluate),
     "Run the service": (serve, worker, backup, alerts),
-    "Use a running service": (send, operate, followup, labels, tokens),
+    "Use a running service": (send, operate, followup, feed, labels, tokens),
 }
 
 
