@@ -11,7 +11,7 @@ from urlsift.featurizer.secrets import mask_secrets
 from urlsift.service.storage.redis.labels import LABEL_SCHEMA
 
 if TYPE_CHECKING:
-    from urlsift.models import Detector, Scores
+    from urlsift.models import Detector
 
 # As sent or percent-encoded. Tokens and session ids have none of these.
 _PUNCTUATION = r"""(?i)["$'();<>`{|}]|%(2[24789]|3[bce]|60|7[bcd])"""
@@ -24,18 +24,12 @@ def usable_labels(detector: "Detector", reported: pa.RecordBatch) -> pa.RecordBa
     seen, the secret is taken to be guilty if it was the worst field, so that masking lowers the
     score, or if it held the punctuation that trips rules, as passwords often do.
     """
-    columns = [mask_secrets(reported[name]) for name in LABEL_SCHEMA.names]
-    masked = pa.RecordBatch.from_arrays(columns, schema=LABEL_SCHEMA)
-    before, after = _score(detector, reported), _score(detector, masked)
+    secretive = {name: mask_secrets(reported[name]) for name in ("url", "user_agent", "referer")}
+    masked = pa.record_batch(secretive | {"host": reported["host"]}, LABEL_SCHEMA)
+    before, after = detector.score(reported), detector.score(masked)
     is_intact = (after.score >= before.score) & (_punctuation(masked) >= _punctuation(reported))
     return masked.filter(after.malicious | is_intact)
 
 
 def _punctuation(requests: pa.RecordBatch) -> NDArray[np.int32]:
     return np.asarray(pc.count_substring_regex(requests["url"], _PUNCTUATION))
-
-
-def _score(detector: "Detector", requests: pa.RecordBatch) -> "Scores":
-    return detector.score(
-        requests["url"], user_agents=requests["user_agent"], referers=requests["referer"]
-    )

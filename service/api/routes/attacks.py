@@ -35,6 +35,7 @@ class AddedAttacks(BaseModel):
 class KnownAttack(BaseModel):
     id: str
     url: str
+    host: str | None
     user_agent: str | None
     referer: str | None
     by: str = Field(description="The name of the token that last reported it.")
@@ -43,7 +44,7 @@ class KnownAttack(BaseModel):
     @classmethod
     def of(cls, label: StoredLabel) -> Self:
         texts = {n: url_text(v) if isinstance(v, bytes) else v for n, v in label}
-        return cls.model_validate({"id": label.id, **texts})
+        return cls.model_validate(texts)
 
 
 class KnownAttackList(BaseModel):

@@ -135,9 +135,7 @@ def _measure(detector: Detector, requests: pa.Table, by: Measure) -> Floats:
         raise UserError("this model knows no site, so novelty is always 0: train one on your logs")
 
     def measured(batch: pa.RecordBatch) -> Floats:
-        scores = detector.score(
-            batch["url"], user_agents=batch["user_agent"], referers=batch["referer"]
-        )
+        scores = detector.score(batch)
         return scores.score if by == "score" else scores.novelty
 
     return np.concatenate(list(map_in_order(measured, requests.to_batches())))

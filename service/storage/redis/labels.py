@@ -8,8 +8,9 @@ from typing import cast
 
 import pyarrow as pa
 import redis
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
+from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.scripts import lua_source
 
@@ -18,32 +19,29 @@ MAX_LABELS = 50_000
 MAX_BYTES = 64 * 2**20
 LABELS_PER_CALL = 1000  # so that no call keeps Redis from the scorers for long
 
-LABEL_SCHEMA = pa.schema([(name, pa.binary()) for name in ("url", "user_agent", "referer")])
+LABEL_SCHEMA = pa.schema(
+    [REQUEST_SCHEMA.field(name) for name in ("url", "host", "user_agent", "referer")]
+)
 _ORIGIN = re.compile(rb"\Ahttps?://[^/?#]*", re.IGNORECASE)
 
 
-class LabelledRequest(BaseModel):
-    """What training needs of a request: the columns of LABEL_SCHEMA."""
+class StoredLabel(BaseModel):
+    """The columns of LABEL_SCHEMA, and who reported them."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
+    id: str = Field("", exclude=True)  # the name under which it is stored
     url: bytes
+    host: str | None = None
     user_agent: bytes | None = None
     referer: bytes | None = None
-
-
-class StoredLabel(LabelledRequest):
     by: str
     at: datetime
 
-    @property
-    def id(self) -> str:
-        return label_id(self.url)
-
 
 def label_id(masked_url: bytes) -> str:
-    """The origin is left out, since one log writes it where another has only the target."""
-    return hashlib.blake2b(_ORIGIN.sub(b"", masked_url), digest_size=8).hexdigest()
+    """Leave out what one log writes and another does not: the origin, and blanks at the ends."""
+    return hashlib.blake2b(_ORIGIN.sub(b"", masked_url.strip()), digest_size=8).hexdigest()
 
 
 class LabelStore:
@@ -66,7 +64,7 @@ class LabelStore:
             arguments: list[str | float] = ["add", MAX_LABELS, MAX_BYTES, now.timestamp()]
             for row in masked.slice(start, LABELS_PER_CALL).select(LABEL_SCHEMA.names).to_pylist():
                 label = StoredLabel(**row, by=by, at=now)
-                arguments += [label.id, label.model_dump_json(exclude_none=True)]
+                arguments += [label_id(label.url), label.model_dump_json(exclude_none=True)]
             new += int(self._script(self._keys, arguments))
         return new
 
@@ -98,10 +96,13 @@ class LabelStore:
     def newest_first(self, offset: int = 0, limit: int = MAX_LABELS) -> Iterator[StoredLabel]:
         ids = cast("list[bytes]", self._client.zrevrange(self._order, offset, offset + limit - 1))
         for start in range(0, len(ids), LABELS_PER_CALL):
-            found = self._client.hmget(self._labels, ids[start : start + LABELS_PER_CALL])
-            yield from map(
-                StoredLabel.model_validate_json, filter(None, cast("list[bytes]", found))
-            )
+            some = ids[start : start + LABELS_PER_CALL]
+            found = cast("list[bytes | None]", self._client.hmget(self._labels, some))
+            for id_, stored in zip(some, found, strict=True):
+                if stored:
+                    label = StoredLabel.model_validate_json(stored)
+                    label.id = id_.decode()
+                    yield label
 
     def table(self) -> pa.Table:
         """Return every label for training, in an order that does not depend on arrival."""

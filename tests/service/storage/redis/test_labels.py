@@ -15,7 +15,7 @@ def add(store, *urls):
 
 
 def test_any_bytes_come_back_unchanged(store):
-    row = {"url": b"/a?\xff\x00=%", "user_agent": b"\x80${jndi}", "referer": None}
+    row = {"url": b"/a?\xff\x00=%", "host": "a", "user_agent": b"\x80${jndi}", "referer": None}
     store.add(request_batch({name: [value] for name, value in row.items()}), by="waf")
 
     assert store.table().to_pylist() == [row]
@@ -24,6 +24,20 @@ def test_any_bytes_come_back_unchanged(store):
 def test_a_url_is_one_label_with_or_without_its_origin(store):
     assert add(store, b"/a?x='", b"/a?x='", b"HTTPS://shop.example.com:8443/a?x='") == 1
     assert store.contains([b"http://shop.example.com/a?x='", b"/b"]) == [True, False]
+
+
+def test_blanks_around_a_reported_url_do_not_hide_it(store):
+    add(store, b"/a?x=' ", b"\t/b?x='")
+
+    assert store.contains([b"/a?x='", b"/b?x='", b"/b?x=' "]) == [True, True, True]
+
+
+def test_a_label_is_removed_by_the_id_under_which_it_was_stored(store, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(labels, "label_id", lambda url: "0123")
+        add(store, b"/a ")
+
+    assert store.remove([label.id for label in store.newest_first()]) == 1
 
 
 def test_removal_counts_only_what_was_there(store):
