@@ -24,7 +24,7 @@ def model_card(**fields):
     return ModelCard(**usual | fields)
 
 
-def publish_model(client, keys, detector, **card_fields):
+def publish_model(client, keys, detector, /, **card_fields):
     """Publish a detector, or any bytes in place of one, and return the version."""
     file = detector if isinstance(detector, bytes) else detector.to_bytes()
-    return ModelRegistry(client, keys).publish(model_card(**card_fields), file, file).version
+    return ModelRegistry(client, keys).publish(model_card(**card_fields), file).version

@@ -1,4 +1,4 @@
-"""Listing the model's versions, retraining, and rolling back."""
+"""Listing the model's versions, retraining, rolling back, and refusing routines."""
 
 import asyncio
 from typing import Annotated
@@ -7,12 +7,14 @@ from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from urlsift.models import ModelError
-from urlsift.service.api.auth import require_admin, require_analyst
+from urlsift.service.api.auth import Analyst, require_admin, require_analyst
 from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.errors import problems
+from urlsift.service.core.errors import UserError
 from urlsift.service.jobs.nightly.status import TrainingStatus, read_status
 from urlsift.service.storage.redis.models import ModelCard, UnknownVersionError
 from urlsift.service.storage.redis.progress import catch_up
+from urlsift.service.storage.redis.routines import Routine, RoutineStore
 from urlsift.service.storage.redis.trainings import TrainingLog, TrainingState
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -25,7 +27,9 @@ class ActiveModel(BaseModel):
 
 
 class ModelList(ActiveModel):
+    best: str = Field(description="The version that the gate compares with, beside the starter.")
     items: list[ModelCard] = Field(description="Newest first.")
+    routines: list[Routine] = Field(description="The active version's, and the refused ones.")
     training: TrainingStatus
 
 
@@ -41,7 +45,14 @@ async def list_models(context: AppContext) -> ModelList:
     await context.refresh()  # so that this scorer, at least, uses the version that it names
     if context.active.problem:
         status.summary.insert(1, f"But {context.active.problem}; {context.model.version} scores.")
-    return ModelList(active=history.active, held=history.held, items=history.cards, training=status)
+    return ModelList(
+        active=history.active,
+        held=history.held,
+        best=history.best,
+        items=history.cards,
+        routines=await asyncio.to_thread(_routines(context).listed, history.routines()),
+        training=status,
+    )
 
 
 @router.post("/train", status_code=202, dependencies=ADMIN)
@@ -76,6 +87,37 @@ async def release_hold(context: AppContext) -> ActiveModel:
     """Let the next training replace the active version again."""
     await asyncio.to_thread(context.registry.release)
     return await _active_model(context)
+
+
+@router.put("/routines/{routine_id}/refusal", responses=problems(404))
+async def refuse_routine(
+    routine_id: str, context: AppContext, caller: Analyst
+) -> RequestedTraining:
+    """Flag again what this routine excuses, from the training that this starts."""
+    in_use = (await asyncio.to_thread(context.registry.history)).routines()
+    try:
+        await asyncio.to_thread(_routines(context).refuse, routine_id, in_use, by=caller.name)
+    except UserError as error:
+        raise HTTPException(404, str(error)) from None
+    return await request_training(context)
+
+
+@router.delete(
+    "/routines/{routine_id}/refusal",
+    dependencies=[Depends(require_analyst)],
+    responses=problems(404),
+)
+async def allow_routine(routine_id: str, context: AppContext) -> RequestedTraining:
+    """Take a refusal back, and start a training."""
+    try:
+        await asyncio.to_thread(_routines(context).allow, routine_id)
+    except UserError as error:
+        raise HTTPException(404, str(error)) from None
+    return await request_training(context)
+
+
+def _routines(context: Context) -> RoutineStore:
+    return RoutineStore(context.blocking_redis, context.keys)
 
 
 async def _active_model(context: Context) -> ActiveModel:

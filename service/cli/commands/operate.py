@@ -25,6 +25,7 @@ models = typer.Typer()
 commands.add_typer(models, name="models")
 
 Version = Annotated[str, typer.Argument(help="As `urlsift models` lists it, such as v3.")]
+RoutineId = Annotated[str, typer.Argument(metavar="ID", help="As `urlsift models` lists it.")]
 
 
 @commands.command()
@@ -65,18 +66,21 @@ def retrain(
 
 @models.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context) -> None:
-    """List the model's versions, inspect one, and roll back."""
+    """List the model's versions, inspect one, roll back, and refuse a routine."""
     if context.invoked_subcommand is None:
         list_models()
 
 
 @models.command("list")
 def list_models() -> None:
-    """Show the versions that are kept, newest first."""
-    from urlsift.service.reports.terminal.models import version_lines
+    """Show the versions that are kept, newest first, and where the active one excuses a kind."""
+    from urlsift.service.reports.terminal.models import routine_lines, version_lines
+    from urlsift.service.storage.redis.routines import Routine
 
     with running_service() as service:
-        print(*version_lines(_history(service)), sep="\n")
+        history, listed = _history(service), service.get("/models")["routines"]
+    routines = [Routine.model_validate(routine) for routine in listed]
+    print(*version_lines(history), *routine_lines(routines), sep="\n")
 
 
 @models.command()
@@ -129,12 +133,33 @@ def release() -> None:
     print(f"{state['active']} is active until a training replaces it.")
 
 
+@models.command()
+def refuse(routine: RoutineId) -> None:
+    """Flag again what a routine excuses, in every version from now on."""
+    _change_refusal("PUT", routine)
+    print(f"Refused {routine}. It is gone once the training that this starts is active.")
+
+
+@models.command()
+def allow(routine: RoutineId) -> None:
+    """Take back the refusal of a routine."""
+    _change_refusal("DELETE", routine)
+    print(f"Allowed {routine}. If it is still earned, the training that this starts has it.")
+
+
+def _change_refusal(method: str, routine: str) -> None:
+    with running_service() as service:
+        service.request(
+            method, f"/models/routines/{quote(routine, safe='', errors='replace')}/refusal"
+        )
+
+
 def _history(service: "ServiceClient") -> "History":
     from urlsift.service.storage.redis.models import History, ModelCard
 
     answer = service.get("/models")
     cards = [ModelCard.model_validate(item) for item in answer["items"]]
-    return History(answer["active"], answer["held"], cards)
+    return History(answer["active"], answer["held"], cards, answer["best"])
 
 
 def _await_run(service: "ServiceClient", run_id: str) -> "Run":

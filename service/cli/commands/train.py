@@ -35,6 +35,8 @@ def train(
 ) -> None:
     """Learn a site from its traffic, and write a model file for `score`."""
     from urlsift.service.logs import ReadOptions, read_requests
+    from urlsift.service.reports.terminal.models import routine_lines
+    from urlsift.service.storage.redis.routines import routines_of
 
     check_inputs(files, attacks)
     _check_destination(out, [*files, *(attacks or ())])
@@ -45,6 +47,8 @@ def train(
     detector.save(out)
     known = counted(len(known_attacks), "known attack")
     note(f"Wrote {out}, trained on {counted(tally.requests, 'request')} and {known}.")
+    for line in routine_lines(routines_of(detector.card)):
+        note(line)
 
 
 def _check_destination(out: Path, inputs: list[Path]) -> None:

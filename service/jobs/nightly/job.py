@@ -8,31 +8,30 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from importlib.metadata import version as package_version
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import redis
 
 from urlsift.models import Detector, ModelError
-from urlsift.models.examples import load_examples
-from urlsift.models.training import Preset, fit_detector, summarize_traffic
+from urlsift.models.examples import Example, load_examples
+from urlsift.models.training import Labels, Preset, fit_detector, summarize_traffic
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.nightly.cluster import dask_cluster
-from urlsift.service.jobs.nightly.gate import Fits, compare
-from urlsift.service.jobs.nightly.holdout import RecentTraffic, TrainingLabels, without
+from urlsift.service.jobs.nightly.gate import compare
+from urlsift.service.jobs.nightly.sample import RecentTraffic
 from urlsift.service.jobs.nightly.schedule import MIN_REQUESTS
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.labels import LABEL_SCHEMA, LabelStore
+from urlsift.service.storage.redis.labels import LabelStore
 from urlsift.service.storage.redis.models import (
-    STARTER,
-    Check,
-    History,
     ModelCard,
     ModelRegistry,
     TrainingData,
 )
 from urlsift.service.storage.redis.progress import catch_up_blocking
+from urlsift.service.storage.redis.routines import RoutineStore
 from urlsift.service.storage.redis.trainings import Result, Run, TrainingLog
 from urlsift.service.storage.redis.verdicts import VerdictStore
 
@@ -49,23 +48,28 @@ class Ending:
 @dataclass(frozen=True)
 class Inputs:
     requests: dict[date, int]  # by day, oldest first
-    labelled: TrainingLabels
+    known_attacks: pa.Table
+    attacks: pa.Table  # according to verdicts, as is `benign`
+    benign: pa.Table
+    refused: list[str]  # the ids of routines
+    examples: list[Example]
     preset: Preset
+
+    def labels(self) -> Labels:
+        return Labels(self.known_attacks, self.attacks, self.benign, self.refused)
 
     def counts(self) -> TrainingData:
         return TrainingData.of(
             self.requests,
-            known_attacks=len(self.labelled.alerts),
-            attack_verdicts=len(self.labelled.attacks),
-            benign_verdicts=len(self.labelled.benign),
+            known_attacks=len(self.known_attacks),
+            attack_verdicts=len(self.attacks),
+            benign_verdicts=len(self.benign),
         )
 
     def digest(self) -> str:
         """Return a name that changes whenever training again could give another model."""
-        tables = (self.labelled.alerts, self.labelled.attacks, self.labelled.benign)
-        parts = (self.requests, self.preset, self.labelled.examples, package_version("urlsift"))
-        text = repr((*parts, *(table.to_pydict() for table in tables)))
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        parts = [p.to_pydict() if isinstance(p, pa.Table) else p for p in vars(self).values()]
+        return hashlib.sha256(repr([*parts, package_version("urlsift")]).encode()).hexdigest()[:16]
 
 
 class TrainingJob:
@@ -119,15 +123,17 @@ class TrainingJob:
         catch_up_blocking(self._client, self._keys)
         days = archive.days(newest=self._settings.training_days)
         verdicts = VerdictStore(self._client, self._keys).training_requests()
-        attacks, benign = (
-            verdicts.filter(pc.field("verdict") == verdict).select(LABEL_SCHEMA.names)
-            for verdict in ("attack", "benign")
+        known = LabelStore(self._client, self._keys).table()
+        is_judged = pc.is_in(known["url"], verdicts["url"].combine_chunks())
+        return Inputs(
+            requests={day: archive.count(day) for day in days},
+            known_attacks=known.filter(pc.invert(is_judged)),
+            attacks=verdicts.filter(pc.field("verdict") == "attack"),
+            benign=verdicts.filter(pc.field("verdict") == "benign"),
+            refused=sorted(RoutineStore(self._client, self._keys).refused()),
+            examples=load_examples(self._settings.examples_dir),
+            preset=self._settings.preset,
         )
-        alerts = without(LabelStore(self._client, self._keys).table(), attacks, benign)
-        labelled = TrainingLabels(
-            alerts, attacks, benign, load_examples(self._settings.examples_dir)
-        )
-        return Inputs({day: archive.count(day) for day in days}, labelled, self._settings.preset)
 
     def _reason_to_skip(self, inputs: Inputs) -> str | None:
         data, history = inputs.counts(), self._registry.history()
@@ -149,20 +155,15 @@ class TrainingJob:
         newest_first = archive.read(reversed(inputs.requests), REQUEST_SCHEMA.names)
         scheduler = self._settings.dask_scheduler
         with dask_cluster(scheduler) if scheduler else nullcontext():
-            summary = summarize_traffic(traffic.withhold(newest_first), preset=inputs.preset)
+            summary = summarize_traffic(traffic.watch(newest_first), preset=inputs.preset)
 
-        labelled, most = inputs.labelled, inputs.labelled.part(held_out=False)
-        final = fit_detector(summary, labelled.labels, examples=labelled.examples)
-        trial = fit_detector(summary, most.labels, examples=most.examples)
         # The gate judges the very bytes that the scorers will load.
-        file, trial_file = final.to_bytes(), trial.to_bytes()
-        candidate = Fits(Detector.from_bytes(file), Detector.from_bytes(trial_file))
+        file = fit_detector(summary, inputs.labels(), examples=inputs.examples).to_bytes()
+        candidate = Detector.from_bytes(file)
 
-        history = self._registry.history()
-        baseline, active, warnings = self._baseline(history, most)
-        checks = compare(active, candidate, labelled, traffic)
-        if inputs.preset != _preset_of(history, baseline):
-            checks = [_as_warning(check) for check in checks]  # the change was asked for
+        best, warnings = self._best(inputs.preset)
+        comparison = compare(candidate, best, traffic.served(), inputs.examples)
+        checks = comparison.checks
         card = ModelCard(
             run=self._run.id,
             trigger=self._run.trigger,
@@ -171,33 +172,21 @@ class TrainingJob:
             preset=inputs.preset,
             data=inputs.counts(),
             inputs_digest=inputs.digest(),
-            compared_with=baseline,
+            compared_with=comparison.reference,
             checks=checks,
             warnings=warnings + [check.summary for check in checks if check.result == "warn"],
             refusal=" ".join(check.summary for check in checks if check.result == "refuse") or None,
-            detector=final.card,
+            detector=candidate.card,
         )
-        return self._registry.publish(card, file, trial_file)
+        return self._registry.publish(card, file, is_best=comparison.is_best)
 
-    def _baseline(self, history: History, most: TrainingLabels) -> tuple[str, Fits, list[str]]:
-        """Return the version to compare with, its fits, and a warning if it is not the active."""
-        warnings = []
-        if history.active != STARTER:
-            try:
-                files = (
-                    self._registry.file(history.active),
-                    self._registry.trial_file(history.active),
-                )
-                return history.active, Fits(*map(Detector.from_bytes, files)), []
-            except (ModelError, UserError) as error:  # then a replacement is all the more needed
-                warnings.append(f"{history.active} could not be loaded for comparison: {error}.")
-        return STARTER, Fits(Detector.starter(), Detector.starter(most.examples)), warnings
-
-
-def _preset_of(history: History, version: str) -> str:
-    card = history.card(version)
-    return card.preset if card else "default"
-
-
-def _as_warning(check: Check) -> Check:
-    return check.model_copy(update={"result": "warn"}) if check.result == "refuse" else check
+    def _best(self, preset: Preset) -> tuple[tuple[str, Detector] | None, list[str]]:
+        """Return the best version, if it is one of this preset, or why it cannot be loaded."""
+        history = self._registry.history()
+        card = history.card(history.best)
+        if card is None or card.preset != preset:
+            return None, []
+        try:
+            return (card.version, self._registry.detector(card.version)), []
+        except (ModelError, UserError) as error:  # then a replacement is all the more needed
+            return None, [f"{card.version} could not be loaded for comparison: {error}."]

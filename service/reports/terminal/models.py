@@ -1,9 +1,11 @@
-"""The model's versions and their cards, as lines for a terminal."""
+"""The model's versions, their cards and their routines, as lines for a terminal."""
 
 import json
+from collections.abc import Sequence
 
 from urlsift.service.core.text import printable
 from urlsift.service.storage.redis.models import STARTER, History, ModelCard
+from urlsift.service.storage.redis.routines import Routine, routines_of
 
 _ROW = "{:<8} {:<13} {:<17} {:>13} {:>5} {:>8} {:>9}"
 
@@ -37,11 +39,28 @@ def card_lines(card: ModelCard) -> list[str]:
         f"in {card.seconds:,.0f} s, with the {card.preset} preset.",
         f"It learned from {card.data.describe()}.",
         "",
-        f"Against {card.compared_with}, it {'was refused' if card.refusal else 'passed'}:",
+        f"At the gate it {'was refused' if card.refusal else 'passed'}:",
         *(f"  {check.result:<6}  {check.summary}" for check in card.checks),
         *(f"  warn    {w}" for w in card.warnings if all(w != c.summary for c in card.checks)),
         "",
         "Detector:",
-        *(f"  {name}: {json.dumps(value)}" for name, value in card.detector.items()),
+        *(
+            f"  {name}: {json.dumps(value)}"
+            for name, value in card.detector.items()
+            if name != "routines"
+        ),
     ]
-    return [printable(line) for line in lines]
+    return [*map(printable, lines), *routine_lines(routines_of(card.detector))]
+
+
+def routine_lines(routines: Sequence[Routine]) -> list[str]:
+    """Return a titled list after a blank line, or nothing."""
+    lines = [f"  {routine.id}  {routine.summary}{_refusal(routine)}" for routine in routines]
+    return ["", "Routines, which are not flagged:", *map(printable, lines)] if lines else []
+
+
+def _refusal(routine: Routine) -> str:
+    if routine.refused is None:
+        return ""
+    pending = ", but the active version still has it" if routine.in_use else ""
+    return f" REFUSED by {routine.refused.by} on {routine.refused.at:%Y-%m-%d}{pending}."

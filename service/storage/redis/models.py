@@ -1,8 +1,8 @@
 """The model registry: a bounded history of versions, and which of them the scorers use.
 
-models                 hash    active, held, published (a counter), and card:<version> as JSON
+models                 hash    active, held, best, published (a counter), and card:<version> as JSON
 models:file:<version>  string  the model file
-models:trial:<version> string  its trial model, which the next candidates are compared with
+models:trial:<version> string  no longer written or read; deleted with its version
 """
 
 from collections.abc import Mapping
@@ -11,17 +11,19 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, Literal, Self, cast
 
 import redis
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 from redis.client import Pipeline
 
 from urlsift.service.core.errors import UserError
+from urlsift.service.core.text import counted
 from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.routines import Routine, routines_of
 
 if TYPE_CHECKING:
     from urlsift.models import Detector
 
 STARTER = "starter"  # the version of the built-in model, which has no file in Redis
-KEPT_VERSIONS = 7  # that passed the gate; the active one and the last refused one stay besides
+KEPT_VERSIONS = 7  # that passed the gate; the active, the best and the last refused stay besides
 
 Trigger = Literal["schedule", "manual", "backfill"]
 
@@ -57,19 +59,20 @@ class TrainingData(BaseModel):
             self.days, f" on {self.days} days from {self.first_day} to {self.last_day}"
         )
         return (
-            f"{_counted(self.requests, 'request')}{window}, "
-            f"{_counted(self.known_attacks, 'known attack')}, "
-            f"{_counted(self.attack_verdicts, 'attack verdict')} and "
-            f"{_counted(self.benign_verdicts, 'benign verdict')}"
+            f"{counted(self.requests, 'request')}{window}, "
+            f"{counted(self.known_attacks, 'known attack')}, "
+            f"{counted(self.attack_verdicts, 'attack verdict')} and "
+            f"{counted(self.benign_verdicts, 'benign verdict')}"
         )
 
 
 class Check(BaseModel):
-    """The share of `size` held-out requests that each of the two models flags."""
+    """The share of `size` requests that the candidate flags, and that a reference does."""
 
     name: str
+    reference: str = Field("", description="`starter` or a version. Empty on older cards.")
     size: int
-    active: float
+    active: float = Field(description="The reference's share.")
     candidate: float
     result: Literal["pass", "warn", "refuse"]
     summary: str
@@ -96,9 +99,15 @@ class History:
     active: str
     held: bool  # while true, new versions are stored but not activated
     cards: list[ModelCard]  # newest first
+    best: str  # the gate's reference, beside the starter
 
     def card(self, version: str) -> ModelCard | None:
         return next((card for card in self.cards if card.version == version), None)
+
+    def routines(self) -> list[Routine]:
+        """Return those of the active version."""
+        card = self.card(self.active)
+        return routines_of(card.detector) if card else []
 
     def card_of_run(self, run: str) -> ModelCard | None:
         return next((card for card in self.cards if card.run == run), None)
@@ -127,15 +136,15 @@ class ModelRegistry:
         return Detector.starter() if version == STARTER else Detector.from_bytes(self.file(version))
 
     def file(self, version: str) -> bytes:
-        return self._read_file("file", version)
-
-    def trial_file(self, version: str) -> bytes:
-        return self._read_file("trial", version)
+        file = cast("bytes | None", self._client.get(self._keys("models", "file", version)))
+        if file is None:
+            raise UnknownVersionError(version)
+        return file
 
     def history(self) -> History:
         return self._read_history(self._client)
 
-    def publish(self, card: ModelCard, file: bytes, trial_file: bytes) -> ModelCard:
+    def publish(self, card: ModelCard, file: bytes, *, is_best: bool = True) -> ModelCard:
         """Store a version in one step, and activate it unless it is refused or a rollback holds.
 
         A run publishes at most once: a repeat returns the card that is already there.
@@ -152,14 +161,14 @@ class ModelRegistry:
             version = f"v{number}"
             published = card.model_copy(update={"version": version})
             active = history.active if history.held or card.refusal else version
+            best = version if is_best and not card.refusal else history.best
 
             pipe.multi()
             pipe.set(self._keys("models", "file", version), file)
-            pipe.set(self._keys("models", "trial", version), trial_file)
             pipe.hset(self._index, f"card:{version}", published.model_dump_json())
-            pipe.hset(self._index, mapping={"active": active, "published": number})
+            pipe.hset(self._index, mapping={"active": active, "best": best, "published": number})
             # The version being replaced stays too, as the first one to roll back to.
-            for old in _surplus([published, *history.cards]) - {history.active}:
+            for old in _surplus([published, *history.cards]) - {history.active, best}:
                 pipe.hdel(self._index, f"card:{old}")
                 pipe.delete(self._keys("models", "file", old), self._keys("models", "trial", old))
 
@@ -167,7 +176,10 @@ class ModelRegistry:
         return published
 
     def activate(self, version: str, *, hold: bool | None = None) -> None:
-        """Switch to `version`. By default, going back holds and going to the newest does not."""
+        """Switch to `version`. By default, going back holds and going to the newest does not.
+
+        To activate a refused version is to accept it, so it becomes the gate's reference.
+        """
 
         def write(pipe: Pipeline) -> None:
             cards = self._read_history(pipe).cards
@@ -177,6 +189,8 @@ class ModelRegistry:
             held = going_back if hold is None else hold
             pipe.multi()
             pipe.hset(self._index, mapping={"active": version, "held": int(held)})
+            if any(card.refusal for card in cards if card.version == version):
+                pipe.hset(self._index, "best", version)
 
         self._client.transaction(write, self._index)
 
@@ -193,17 +207,8 @@ class ModelRegistry:
         ]
         cards.sort(key=lambda card: int(card.version.removeprefix("v")), reverse=True)
         active = fields.get(b"active", STARTER.encode()).decode()
-        return History(active, fields.get(b"held") == b"1", cards)
-
-    def _read_file(self, role: str, version: str) -> bytes:
-        file = cast("bytes | None", self._client.get(self._keys("models", role, version)))
-        if file is None:
-            raise UnknownVersionError(version)
-        return file
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        best = fields.get(b"best", active.encode()).decode()
+        return History(active, fields.get(b"held") == b"1", cards, best)
 
 
 def _newest(cards: list[ModelCard]) -> set[str]:

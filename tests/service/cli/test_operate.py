@@ -34,8 +34,8 @@ def test_a_new_install_explains_itself_and_trains_when_asked(start_service):
     assert service.run_cli("retrain").stdout == "The training published v1.\n"
     assert "Model v1 is active" in service.run_cli("status").stdout
     card = service.run_cli("models", "show", "v1").stdout
-    assert "Against starter, it passed:" in card
-    assert "held-out attack examples" in card
+    assert "At the gate it passed:" in card
+    assert "attacks planted in the site's requests" in card
 
 
 def test_a_rollback_is_one_command_and_so_is_lifting_it(urlsift, redis_client, keys):
@@ -51,12 +51,29 @@ def test_a_rollback_is_one_command_and_so_is_lifting_it(urlsift, redis_client, k
     assert (status["active"], status["held"]) == ("v1", False)
 
 
+def test_a_routine_is_listed_as_inert_text_and_refused_by_name(urlsift, redis_client, keys):
+    routine = {"id": "9f3c", "host": "bi.example.com", "path": "/report", "part": "value"}
+    routine |= {"name": "\x1b[2J", "kinds": ["sqli"], "grounds": "clients", "clients": 5, "days": 4}
+    publish_model(redis_client, keys, Detector.starter(), detector={"routines": [routine]})
+
+    assert urlsift("models", "refuse", "9f3c").returncode == 0
+
+    line = urlsift("models").stdout.splitlines()[-1]
+    assert line.startswith(
+        r"  9f3c  What looks like sqli is routine in `\x1b[2J` at `bi.example.com/report`: "
+        "5 clients sent it on 4 days. REFUSED by admin"
+    )
+    assert line.endswith("but the active version still has it.")
+
+
 @pytest.mark.parametrize(
     ("args", "complaint"),
     [
         (["models", "rollback"], "nothing comes before it"),
         (["models", "activate", "v9"], "there is no model 'v9'"),
         (["models", "show", "v9"], "there is no model 'v9'"),
+        (["models", "refuse", "abc"], "there is no routine 'abc'"),
+        (["models", "allow", "abc"], "no refused routine has the id 'abc'"),
         (["attacks", "remove", "abc"], "no known attack has the id 'abc'"),
         (["attacks", "remove"], "give the ids"),
     ],

@@ -1,11 +1,17 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from tests.support.shop import shop_requests
+from tests.support.sites import batch_of, harmless_days
+from urlsift.models import Detector
 from urlsift.models.examples import load_examples
+from urlsift.models.training import fit_detector, summarize_traffic
 from urlsift.service.core.records import request_batch
-from urlsift.service.jobs.nightly import gate, holdout
-from urlsift.service.jobs.nightly.holdout import RecentTraffic, TrainingLabels
+from urlsift.service.jobs.nightly import gate, sample
+from urlsift.service.jobs.nightly.sample import RecentTraffic
 
 
 def flags(size, flagged):
@@ -13,79 +19,152 @@ def flags(size, flagged):
 
 
 @pytest.mark.parametrize(
-    ("criterion", "size", "active", "candidate", "result"),
+    ("criterion", "size", "theirs", "ours", "result"),
     [
-        (gate.ATTACK_VERDICTS, 100, range(90), range(100), "pass"),
-        (gate.ATTACK_VERDICTS, 100, range(90), range(85), "pass"),
-        (gate.ATTACK_VERDICTS, 100, range(70), range(30, 100), "pass"),
-        (gate.ATTACK_VERDICTS, 100, range(90), range(60), "refuse"),
-        (gate.ATTACK_VERDICTS, 3, range(3), range(1), "warn"),  # too few to be clear
-        (gate.BENIGN_VERDICTS, 100, range(50), range(0), "pass"),
-        (gate.BENIGN_VERDICTS, 100, range(0), range(50), "refuse"),
-        (gate.ROUTINE_TRAFFIC, 1000, range(0), range(50), "refuse"),
+        (gate.PLANTED_ATTACKS, 1000, range(900), range(1000), "pass"),
+        (gate.PLANTED_ATTACKS, 1000, range(900), range(885), "pass"),
+        (gate.PLANTED_ATTACKS, 1000, range(700), range(300, 1000), "pass"),
+        (gate.PLANTED_ATTACKS, 1000, range(900), range(870), "refuse"),
+        (gate.COMMON_REQUESTS, 100, range(0), range(3), "warn"),  # too few to be clear
+        (gate.COMMON_REQUESTS, 1000, range(50), range(0), "pass"),
+        (gate.COMMON_REQUESTS, 1000, range(0), range(20), "refuse"),
         (gate.RECENT_TRAFFIC, 1000, range(0), range(900), "warn"),
     ],
 )
-def test_only_a_large_and_clear_loss_is_refused(criterion, size, active, candidate, result):
-    assert gate.judge(criterion, flags(size, active), flags(size, candidate)).result == result
+def test_only_a_large_and_clear_loss_is_refused(criterion, size, theirs, ours, result):
+    assert gate.judge(criterion, "v1", flags(size, theirs), flags(size, ours)).result == result
 
 
 def test_a_check_says_what_it_found():
-    check = gate.judge(gate.KNOWN_ATTACKS, flags(200, range(190)), flags(200, range(50)))
+    check = gate.judge(gate.RECENT_TRAFFIC, "v3", flags(200, range(2)), flags(200, range(50)))
 
-    assert check.summary == "It catches 25.0% of 200 held-out known attacks, against 95.0% before."
-
-
-def labelled(count, examples=()):
-    table = pa.table(request_batch({"url": [b"/item?id=%d'" % n for n in range(count)]}))
-    return TrainingLabels(table, table, table, list(examples))
+    assert check.summary == "It flags 25.0% of 200 recent requests, against 1.0% for v3."
 
 
-def test_a_fifth_of_the_labels_is_held_out_and_stays_so_as_more_arrive():
-    tonight = labelled(1000).part(held_out=True).alerts["url"].to_pylist()
-    learned_tomorrow = labelled(2000).part(held_out=False).alerts["url"].to_pylist()
-
-    assert 150 < len(tonight) < 250
-    assert set(tonight).isdisjoint(learned_tomorrow)
+def served(batch):
+    traffic = RecentTraffic()
+    list(traffic.watch([batch]))
+    return traffic.served()
 
 
-def test_the_variants_of_a_template_are_all_on_one_side():
-    everything = labelled(0, load_examples())
-    held_out, learned = (everything.part(held_out=side).examples for side in (True, False))
+@pytest.fixture(scope="module")
+def examples():
+    return load_examples()
 
-    assert len(held_out) + len(learned) == len(everything.examples)
-    assert {e.kind is None for e in held_out} == {True, False}
-    assert {e.template for e in held_out}.isdisjoint(e.template for e in learned)
+
+@pytest.fixture(scope="module")
+def traffic():
+    return batch_of(harmless_days(3))
+
+
+@pytest.fixture(scope="module")
+def sound(traffic):
+    return fit_detector(summarize_traffic([traffic]))
+
+
+@pytest.fixture
+def refusals(traffic, examples):
+    def compare(candidate, best=None):
+        checks = gate.compare(candidate, best and ("v1", best), served(traffic), examples).checks
+        return {(check.name, check.reference) for check in checks if check.result == "refuse"}
+
+    return compare
+
+
+@dataclass
+class Harmed:
+    """A detector with one fault. No labels are known that make a real one go so wrong."""
+
+    detector: Detector
+    misses_one_in: int = 10**9
+    accuses: bytes | None = None  # a user agent, or b"" for all
+
+    @property
+    def card(self):
+        return self.detector.card
+
+    def score(self, requests):
+        scores = self.detector.score(requests)
+        scores.malicious[self.misses_one_in - 1 :: self.misses_one_in] = False
+        if self.accuses is not None:
+            agents = requests["user_agent"].to_pylist()
+            scores.malicious[[self.accuses in (agent or b"") for agent in agents]] = True
+        return scores
+
+
+def test_a_model_with_routines_passes(refusals, sound):
+    assert sound.card["routines"]
+    assert refusals(sound, best=sound) == set()
+
+
+def test_a_model_that_flags_a_common_browser_is_refused(refusals, sound):
+    assert ("common_requests", "starter") in refusals(Harmed(sound, accuses=b"Firefox"))
+
+
+def test_a_slow_decline_is_refused_although_each_step_is_small(refusals, sound):
+    declined, further = Harmed(sound, misses_one_in=16), Harmed(sound, misses_one_in=15)
+
+    assert refusals(further, best=declined) == {("planted_attacks", "starter")}
+
+
+@pytest.mark.parametrize("harm", [{"misses_one_in": 2}, {"accuses": b""}])
+def test_a_ruined_version_cannot_refuse_its_repair(traffic, examples, sound, harm):
+    comparison = gate.compare(sound, ("v1", Harmed(sound, **harm)), served(traffic), examples)
+
+    assert {check.result for check in comparison.checks} == {"pass"}
+    assert comparison.is_best
+
+
+def test_a_slightly_worse_version_passes_but_does_not_become_the_reference(
+    traffic, examples, sound
+):
+    worse = Harmed(sound, misses_one_in=200)
+
+    comparison = gate.compare(worse, ("v1", sound), served(traffic), examples)
+
+    assert {(c.reference, c.result) for c in comparison.checks} == {
+        ("starter", "pass"),
+        ("v1", "pass"),
+    }
+    assert not comparison.is_best
+
+
+def test_a_site_that_served_nothing_still_has_attacks_to_be_tested_on(examples):
+    refused = served(batch_of(shop_requests(100, status=403)))
+
+    [check] = gate.compare(Detector.starter(), None, refused, examples).checks
+
+    assert (check.name, check.result) == ("planted_attacks", "pass")
+    assert check.candidate > 0.9
 
 
 @pytest.mark.parametrize("batch_size", [7, 1000, 3000])
-def test_a_tenth_of_the_newest_traffic_is_held_out_and_the_rest_passed_on(monkeypatch, batch_size):
-    monkeypatch.setattr(holdout, "RECENT_REQUESTS", 2000)
+def test_all_the_traffic_is_passed_on_and_the_newest_is_kept(monkeypatch, batch_size):
+    monkeypatch.setattr(sample, "RECENT_REQUESTS", 2000)
     requests, traffic = request_batch({"url": [b"%d" % n for n in range(3000)]}), RecentTraffic()
 
-    passed_on = traffic.withhold(requests.slice(n, batch_size) for n in range(0, 3000, batch_size))
-    learned = [int(url) for batch in passed_on for url in batch["url"].to_pylist()]
-    held_out = [int(url) for url in traffic.held_out()["url"].to_pylist()]
+    passed_on = traffic.watch(requests.slice(n, batch_size) for n in range(0, 3000, batch_size))
 
-    assert sorted(learned + held_out) == list(range(3000))
-    assert 150 < len(held_out) < 250
-    assert max(held_out) < 2000
+    assert pa.concat_batches(list(passed_on)) == requests
+    assert traffic.served() == pa.table(requests[:2000])
 
 
-def test_routine_urls_are_those_served_to_several_clients():
+def test_common_urls_are_those_served_to_several_clients():
     rows = [
         row
         for n in range(200)
         for row in [
             (b"/home", f"192.0.2.{n}", 200),
             (b"/no-status", f"192.0.2.{n}", None),
+            (b"/no-client", None, 200),
             (b"/.env", f"192.0.2.{n}", 404),
+            (b"/moved", f"192.0.2.{n}", 301),
             (b"/one-scanner", "192.0.2.66", 200),
             (b"/item?id=%d'" % n, f"192.0.2.{n}", 200),
         ]
     ]
     columns = dict(zip(["url", "client", "status"], zip(*rows, strict=True), strict=True))
-    traffic = RecentTraffic()
-    list(traffic.withhold([request_batch(columns)]))
 
-    assert set(traffic.routine()["url"].to_pylist()) == {b"/home", b"/no-status"}
+    common = sample.common(served(request_batch(columns)))
+
+    assert sorted(common["url"].to_pylist()) == [b"/home", b"/no-client", b"/no-status"]

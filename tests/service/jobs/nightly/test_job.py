@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.models import publish_model
-from tests.support.shop import shop_requests
+from tests.support.shop import WORDS, shop_requests
 from urlsift.models import Detector
-from urlsift.service.jobs.nightly.holdout import is_held_out
 from urlsift.service.storage.redis.trainings import TrainingLog
 
 ATTACK = "/item?id=7'%20union%20select%20password%20from%20users--"
@@ -61,7 +60,9 @@ def test_a_run_that_died_just_after_publishing_does_not_publish_again(redis_clie
 
 
 @pytest.mark.slow
-def test_healthy_candidates_pass_and_one_taught_by_wrong_verdicts_is_refused(api, record, train):
+def test_healthy_candidates_pass_and_one_taught_by_wrong_examples_is_refused(
+    api, record, train, tmp_path
+):
     record(shop_requests(3000, time="2020-05-01T12:00:00Z"))
     record([*shop_requests(3000, seed=1), ATTACK])
     api.post("/attacks", json={"urls": [ATTACK]}).raise_for_status()
@@ -70,44 +71,47 @@ def test_healthy_candidates_pass_and_one_taught_by_wrong_verdicts_is_refused(api
     card = newest_card(api)
     assert (card["compared_with"], card["refusal"]) == ("starter", None)
     assert card["data"].items() >= {"first_day": "2020-05-01", "requests": 6001}.items()
-    assert {"held_out_attack_examples", "routine_traffic"} <= {c["name"] for c in card["checks"]}
+    assert {"planted_attacks", "common_requests"} <= {check["name"] for check in card["checks"]}
     assert train().reason == "Nothing has changed since v1 was trained."
 
     flood = [{"url": f"{ATTACK}{n}", "client": "192.0.2.66", "status": 200} for n in range(2000)]
     record([{**request, "time": "2020-05-02T12:00:00Z"} for request in flood])
     assert train().describe() == "published v2."
-    assert newest_card(api)["compared_with"] == "v1"
+    assert {check["reference"] for check in newest_card(api)["checks"]} == {"starter", "v1"}
 
-    judge(api, "attack", "/search?q=")  # a slip with "select all"
-    run = train()
+    misfiled = tmp_path / "examples" / "attacks" / "xss.txt"
+    misfiled.parent.mkdir(parents=True)
+    words = "«" + "¦".join(WORDS) + "»"
+    misfiled.write_text(f"@count 100\n{words} {words}", "utf-8")
+    run = train(examples_dir=tmp_path / "examples")
     assert (run.outcome, run.version) == ("refused", "v3")
-    assert "routine URLs" in run.reason
+    assert "requests for common URLs" in run.reason
     assert api.get("/models").json()["active"] == "v2"
     assert not is_flagged(api, "/search?q=blue+lamp")
 
 
 @pytest.mark.slow
 def test_a_false_alarm_marked_benign_is_gone_after_retraining(api, record, train):
-    # The trial never sees this one, so only a final fit on every verdict can learn it.
-    url = next(u for n in range(99) if is_held_out((u := f"{FALSE_ALARM}&page={n}").encode()))
-    record([*shop_requests(1000), url])
-    api.post("/attacks", json={"urls": [url]}).raise_for_status()  # the rules agree, wrongly
-    assert is_flagged(api, url)
+    record([*shop_requests(1000), FALSE_ALARM])
+    api.post(
+        "/attacks", json={"urls": [FALSE_ALARM]}
+    ).raise_for_status()  # the rules agree, wrongly
+    assert is_flagged(api, FALSE_ALARM)
 
     judge(api, "benign", "/report")
     assert train().outcome == "published"
 
     assert newest_card(api)["data"]["benign_verdicts"] == 1
-    assert not is_flagged(api, url)
+    assert not is_flagged(api, FALSE_ALARM)
     assert is_flagged(api, OTHER_ATTACK)
     assert is_flagged(api, ATTACK)
 
 
 @pytest.mark.slow
-def test_a_change_of_preset_is_not_refused_even_if_the_active_model_is_damaged(
+def test_the_paper_preset_is_not_refused_for_being_weaker_nor_for_a_damaged_reference(
     api, record, train, redis_client, keys
 ):
-    publish_model(redis_client, keys, b"not a model")
+    publish_model(redis_client, keys, b"not a model", preset="paper")
     attacks = [f"/item?id={n}'%20or%20{n}={n}--" for n in range(30)]
     record(shop_requests(1000))
     api.post("/attacks", json={"urls": attacks}).raise_for_status()

@@ -11,8 +11,8 @@ def registry(redis_client, keys):
     return ModelRegistry(redis_client, keys)
 
 
-def publish(registry, **fields):
-    return registry.publish(model_card(**fields), b"model", b"trial").version
+def publish(registry, is_best=True, **fields):
+    return registry.publish(model_card(**fields), b"model", is_best=is_best).version
 
 
 def versions(registry):
@@ -24,11 +24,11 @@ def test_a_new_install_uses_the_starter(registry):
     assert registry.history().previous() is None
 
 
-def test_a_published_version_is_active_and_keeps_its_files_and_card(registry):
-    card = registry.publish(model_card(seconds=12.5), b"\xffmodel", b"trial")
+def test_a_published_version_is_active_and_keeps_its_file_and_card(registry):
+    card = registry.publish(model_card(seconds=12.5), b"\xffmodel")
 
     assert registry.active_version() == card.version == "v1"
-    assert (registry.file("v1"), registry.trial_file("v1")) == (b"\xffmodel", b"trial")
+    assert registry.file("v1") == b"\xffmodel"
     assert registry.history().cards == [card]
 
 
@@ -54,9 +54,27 @@ def test_old_versions_leave_nothing_behind(registry, redis_client, keys):
 
     assert versions(registry)[0] == newest == "v12"
     assert len(versions(registry)) == KEPT_VERSIONS
-    assert len(redis_client.keys(keys("models", "*"))) == 2 * KEPT_VERSIONS
+    assert len(redis_client.keys(keys("models", "*"))) == KEPT_VERSIONS
     with pytest.raises(UnknownVersionError):
         registry.file("v1")
+
+
+def test_the_best_version_outlives_any_number_of_lesser_ones(registry):
+    publish(registry)
+    for _ in range(2 * KEPT_VERSIONS):
+        publish(registry, is_best=False)
+
+    assert registry.history().best == "v1"
+    assert registry.file("v1") == b"model"
+
+
+def test_a_refused_version_is_the_best_only_once_someone_activates_it(registry):
+    publish(registry)
+    publish(registry, refusal="It is worse.")
+    assert registry.history().best == "v1"
+
+    registry.activate("v2")
+    assert registry.history().best == "v2"
 
 
 def test_many_refusals_push_out_no_good_version(registry):
