@@ -24,6 +24,7 @@ from urlsift.service.api.routes import (
     models,
     page,
     review,
+    rules,
     score,
     session,
     tokens,
@@ -34,7 +35,7 @@ from urlsift.service.core.settings import Settings
 GUARDED = (
     *(score, check, ingest),
     *(export, blocklist, feed, explain, review, daily, followup),
-    *(attacks, models, tokens, session, metrics),
+    *(rules, attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)
 

@@ -43,6 +43,7 @@ class Context:
         self.tokens = Tokens(self.redis, self.keys, admin_token)
         self.registry = ModelRegistry(self.blocking_redis, self.keys)
         self.reviews = Reviews(self.blocking_redis, self.keys)
+        self.exemptions = self.reviews.exemptions()
         self._reloading = asyncio.Lock()
         self._is_closing = False
 
@@ -79,12 +80,13 @@ class Context:
             await self.redis.aclose()
 
     async def refresh(self) -> None:
-        """Pick up changed tokens and the active model. Scoring goes on meanwhile."""
+        """Pick up changed tokens, rules and the active model. Scoring goes on meanwhile."""
         await self.tokens.refresh()
         await asyncio.shield(self._reload())  # a thread cannot be cancelled, so keep its lock
 
     async def _reload(self) -> None:
         async with self._reloading:
+            self.exemptions = await asyncio.to_thread(self.reviews.exemptions)
             await asyncio.to_thread(self.active.refresh)
 
     async def _keep_refreshing(self) -> None:

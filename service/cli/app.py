@@ -12,6 +12,7 @@ from urlsift.service.cli.commands import (
     followup,
     labels,
     operate,
+    rules,
     scan,
     score,
     send,
@@ -25,7 +26,7 @@ from urlsift.service.core.failures import reported_in_one_line
 PANELS = {
     "Work on files": (scan, score, train, evaluate),
     "Run the service": (serve, worker, backup, alerts),
-    "Use a running service": (send, operate, followup, feed, labels, tokens),
+    "Use a running service": (send, operate, followup, feed, rules, labels, tokens),
 }
 
 

@@ -24,6 +24,7 @@ from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.coverage import Knowledge
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.review.summary import Overview
+from urlsift.service.findings.rules import Rules
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
@@ -79,6 +80,7 @@ class Scan:
     day: date | None = None
     known_attacks: pa.RecordBatch | None = None
     exploits: Catalogue | None = None  # in place of the detector's
+    rules: Rules = field(default_factory=Rules)
 
     def run(
         self, detector: Detector, requests: Iterable[pa.RecordBatch], model_name: str | None = None
@@ -100,15 +102,15 @@ class Scan:
                 days = day_numbers(batch["time"], self.zone)
                 batch = batch.filter(days == (self.day - EPOCH).days)
             overview.count(batch)
-            queue.fold(batch)
+            queue.fold(self.rules.lumped(batch))
         return self._review(queue.snapshot()), overview
 
     def _review(self, snapshot: Snapshot) -> Review:
-        if not self.known_attacks:
-            return Review(snapshot)
-        reported = set(map(label_id, self.known_attacks["url"].to_pylist()))
-        flagged = [url for url in snapshot.urls() if label_id(url) in reported]
-        return Review(snapshot, Knowledge(known_attacks=flagged))
+        flagged = []
+        if self.known_attacks:
+            reported = set(map(label_id, self.known_attacks["url"].to_pylist()))
+            flagged = [url for url in snapshot.urls() if label_id(url) in reported]
+        return Review(snapshot, Knowledge(known_attacks=flagged, rules=self.rules))
 
 
 def _local_fingerprint_key() -> bytes:

@@ -83,6 +83,9 @@ def scan(
         Path | None,
         typer.Option(metavar="FILE", envvar="URLSIFT_EXPLOITS_FILE", help="Exploits of your own."),
     ] = None,
+    ignore: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Hide what these ignore rules match.")
+    ] = None,
     timezone: Annotated[
         str, typer.Option(envvar="URLSIFT_TIMEZONE", help="Where days begin and end.")
     ] = "UTC",
@@ -102,6 +105,7 @@ def scan(
     from urlsift.models.exploits import Catalogue
     from urlsift.service.core.times import time_zone
     from urlsift.service.findings.review.query import Query
+    from urlsift.service.findings.rules import Rules, read_rules
     from urlsift.service.jobs.scanning import Scan, open_traffic
     from urlsift.service.logs import ReadOptions
     from urlsift.service.reports.scan import ScanReport
@@ -111,6 +115,7 @@ def scan(
         raise UserError("--missed compares with known attacks: name them with --attacks")
     detector, learned = Detector.load(model) if model else None, None
     zone, catalogue = time_zone(timezone), Catalogue.load(exploits)
+    rules = read_rules(ignore) if ignore else Rules()
     query = Query(
         by.value,
         group,
@@ -124,7 +129,9 @@ def scan(
         rule_flagged=False if missed else None,
     )
     known_attacks = read_known_attacks(attacks)
-    wanted = Scan(top or DEFAULT_TOP, zone, day.date() if day else None, known_attacks, catalogue)
+    wanted = Scan(
+        top or DEFAULT_TOP, zone, day.date() if day else None, known_attacks, catalogue, rules
+    )
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
         if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)

@@ -68,7 +68,7 @@ class Queues:
         self, transaction: Transaction, day: date, requests: pa.RecordBatch, baseline: Baseline
     ) -> Snapshot:
         queue, counts = self._load_queue(day, baseline), self._days.counts(day)
-        queue.fold(requests)
+        queue.fold(self._reviews.rules.current().lumped(requests))
         counts.add(requests)
         models = {*self._days.models([day]), *requests["model"].unique().to_pylist()} - {None}
         model = str(models.pop()) if len(models) == 1 else SEVERAL_MODELS
@@ -100,7 +100,10 @@ class Queues:
     def _load_queue(self, day: date, baseline: Baseline) -> DayQueue:
         options = (self._settings.queue_size, self._settings.timezone.key, baseline)
         stored = self._days.queue(day)
-        return DayQueue.from_bytes(stored, *options) if stored else DayQueue(*options)
+        judged = self._reviews.verdicts.fingerprints_of(day)
+        if stored:
+            return DayQueue.from_bytes(stored, *options, judged=judged)
+        return DayQueue(*options, judged=judged)
 
 
 def _open_findings(review: Review) -> Iterator[Finding]:

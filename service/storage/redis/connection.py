@@ -20,7 +20,7 @@ from urlsift.service.core.settings import Settings
 from urlsift.service.storage.redis.failover import follow_failovers, follow_failovers_async
 from urlsift.service.storage.redis.keys import Keys
 
-FORMAT_VERSION = 1  # of everything under the key prefix
+FORMAT_VERSION = 2  # of everything under the key prefix
 TIMEOUT_SECONDS = 10  # for a reply, so a blocking read must block for less
 CONNECT_TIMEOUT_SECONDS = 2
 MAX_CONNECTIONS = 32  # per client; further commands wait their turn
@@ -50,7 +50,7 @@ def connect_async(settings: Settings) -> redis.asyncio.Redis:
 
 
 def prepare_store(client: redis.Redis, keys: Keys) -> bytes:
-    """Stamp new data with its format version, refuse newer data, and return the fingerprint key.
+    """Stamp new data, upgrade older data, refuse newer data, and return the fingerprint key.
 
     Every process calls this before it touches anything else under the prefix.
     """
@@ -67,6 +67,11 @@ def prepare_store(client: redis.Redis, keys: Keys) -> bytes:
             f"the data in Redis has format {int(version)}, and this urlsift reads up to "
             f"{FORMAT_VERSION}; upgrade urlsift"
         )
+    if int(version) == 1:
+        from urlsift.service.storage.redis.upgrade import upgrade_verdicts  # slow to import
+
+        upgrade_verdicts(client, keys)
+        client.hset(keys("meta"), "format", FORMAT_VERSION)
     return fingerprint_key
 
 
