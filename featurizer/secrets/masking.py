@@ -4,14 +4,12 @@ A value or a path segment is replaced as a whole, even if the secret is only a p
 under layers of encoding. Separators stay, so a masked URL has the same fields as the original.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from urlsift.featurizer.kernels.alphabet import EQUALS, SEMICOLON, SLASH, constant
-from urlsift.featurizer.kernels.jit import kernel, lean_kernel
+from urlsift.featurizer.kernels.alphabet import SLASH, constant
+from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import (
     Bytes,
     Integers,
@@ -20,24 +18,33 @@ from urlsift.featurizer.kernels.texts import (
     as_buffers,
     from_buffers,
 )
-from urlsift.featurizer.parsing.fields import (
-    END,
-    KEY,
-    NAME_END,
-    NAME_START,
-    PART,
-    PATH,
-    ROW,
-    Fields,
-    split_urls,
+from urlsift.featurizer.parsing.fields import path_span
+from urlsift.featurizer.secrets.names import meaning_of
+from urlsift.featurizer.secrets.places import (
+    IS_SECRET,
+    NO_SECRET,
+    is_private_link,
+    is_secret_value,
+    judge_segment,
 )
-from urlsift.featurizer.secrets.search import holds_secret, is_secret_parameter, is_secret_segment
-from urlsift.featurizer.secrets.shapes import password_span
+from urlsift.featurizer.secrets.search import mark_holders
+from urlsift.featurizer.secrets.shapes import SHORTEST_TOKEN, looks_random
+from urlsift.featurizer.secrets.spans import (
+    DECODED_END,
+    END,
+    ID,
+    ROW,
+    START,
+    Spans,
+    decode_spans,
+    slot_of,
+)
 
 MASK = b"[masked]"
 _MASK = constant(MASK)
-
-Marks: TypeAlias = NDArray[np.bool_]  # true at each byte of a secret
+_BYTES_AT_ONCE = 1 << 16  # so that the passes find their tables in the processor's cache
+_NEITHER = -1
+_HARMLESS_KEPT = 1 << 15
 
 
 def mask_secrets(texts: Texts) -> pa.BinaryArray:
@@ -52,88 +59,117 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
     # Traffic repeats itself, user agents above all, and hashing is far cheaper than searching.
     distinct = array.dictionary_encode()
     offsets, data = as_buffers(distinct.dictionary)
-    marks = np.zeros(len(data), np.bool_)
-    text = np.empty(2 * np.diff(offsets).max(initial=0) + 8, np.uint8)
-    _mark_secrets(offsets, data, split_urls(offsets, data), text, marks)
-    if not marks.any():
+    # Segments and parameters repeat too. Those harmless in one chunk are left out of the next ones.
+    harmless = np.zeros(_HARMLESS_KEPT if len(data) > _BYTES_AT_ONCE else 1, np.int64)
+    found, first = [], 0
+    while first < len(offsets) - 1:
+        start = offsets[first]
+        after = min(offsets.searchsorted(start + _BYTES_AT_ONCE), len(offsets) - 1)
+        some = _find_secrets(
+            offsets[first : after + 1] - start, data[start : offsets[after]], harmless
+        )
+        found.append(some + start)
+        first = after
+    secrets = np.concatenate(found)
+    if len(secrets) == 0:
         return array
-    # A run of marks that crosses into the next text takes a second mask.
-    most_masks = np.count_nonzero(marks[1:] > marks[:-1]) + len(offsets)
-    masked = np.empty(len(data) + most_masks * len(MASK), np.uint8)
-    bounds = _replace_marked(offsets, data, marks, masked)
+    masked = np.empty(len(data) + len(secrets) * len(MASK), np.uint8)
+    bounds = np.zeros(len(offsets), np.int64)
+    _replace(offsets, data, secrets[secrets[:, 0].argsort()], masked, bounds)
     return from_buffers(bounds, masked).take(distinct.indices)
 
 
+def _find_secrets(offsets: Integers, data: Bytes, harmless: Integers) -> Integers:
+    """Return the start and the end of each secret. They may overlap."""
+    text, spans, sent, passwords = decode_spans(offsets, data, harmless)
+    holds_secret = np.zeros(sent, np.bool_)
+    mark_holders(text, spans, holds_secret)
+    secrets = np.empty((sent + 2, 2), np.int64)
+    count = _list_secrets(offsets, data, text, spans[:sent], holds_secret, harmless, secrets)
+    return np.concatenate([secrets[:count], passwords])
+
+
 @lean_kernel
-def _mark_secrets(
-    offsets: Integers, data: Bytes, fields: Fields, text: Bytes, marks: Marks
+def _list_secrets(
+    offsets: Integers,
+    data: Bytes,
+    text: Bytes,
+    spans: Spans,
+    holds_secret: NDArray[np.bool_],
+    harmless: Integers,
+    secrets: Integers,
+) -> int:
+    count, link_row, query, in_link = 0, -1, 0, False
+    for name in range(0, len(spans), 2):
+        value, start, end = name + 1, spans[name, START], spans[name + 1, END]
+        first, after = offsets[spans[name, ROW]], offsets[spans[name, ROW] + 1]
+        is_segment = start > first and data[start - 1] == SLASH
+        guilty = _guilty_span(text, spans, holds_secret, name, not is_segment)
+        is_harmless = guilty == _NEITHER
+        if not is_segment and not is_harmless:
+            # Only now, with a secret or a token in hand, is it worth asking what the link is for.
+            if link_row != spans[name, ROW]:
+                link_row, query = spans[name, ROW], path_span(data, first, after)[1]
+                in_link = is_private_link(data, first, query, after)
+            guilty = _guilty_span(text, spans, holds_secret, name, in_link and start > query)
+        place = judge_segment(text, first, start, after) if is_segment else NO_SECRET
+        if place == IS_SECRET:
+            count = _add(secrets, count, start, end)
+        elif guilty != _NEITHER:
+            count = _add(secrets, count, spans[guilty, START], spans[name, END])
+            count = _add(secrets, count, spans[value, START], end)
+        # Its neighbours read a segment from `text`, so one with escapes must be decoded each time.
+        is_plain = spans[name, DECODED_END] + spans[value, DECODED_END] == spans[name, END] + end
+        if is_harmless and place == NO_SECRET and (is_plain or not is_segment):
+            harmless[slot_of(spans[name, ID], harmless)] = spans[name, ID]
+    return count
+
+
+@lean_kernel
+def _guilty_span(
+    text: Bytes, spans: Spans, holds_secret: NDArray[np.bool_], name: int, in_link: bool
+) -> int:
+    """Return the span from which a pair must be masked: its name, its value, or neither.
+
+    A "name" may be data, such as JSON or a token, and an `=` may have cut the secret in two.
+    """
+    value, start, name_end = name + 1, spans[name, START], spans[name, DECODED_END]
+    if holds_secret[name] or holds_secret[value]:
+        return name if holds_secret[name] else value
+    if spans[value, END] == spans[value, START]:
+        return name if in_link and looks_random(text, start, name_end, SHORTEST_TOKEN) else _NEITHER
+    meaning = meaning_of(text, start, name_end)
+    is_secret = is_secret_value(
+        text, meaning, spans[value, START], spans[value, DECODED_END], in_link
+    )
+    return value if is_secret else _NEITHER
+
+
+@inline
+def _add(secrets: Integers, count: int, start: int, end: int) -> int:
+    secrets[count, 0], secrets[count, 1] = start, end
+    return count + (end > start)
+
+
+@lean_kernel
+def _replace(
+    offsets: Integers, data: Bytes, secrets: Integers, masked: Bytes, bounds: Integers
 ) -> None:
-    for field in range(len(fields)):
-        end = fields[field, END]
-        if fields[field, PART] == PATH:
-            # From the start of the URL, so as to take in `user:password@host`.
-            _mark_path(data, offsets[fields[field, ROW]], end, text, marks)
-        elif fields[field, PART] != KEY:
-            _mark_parameter(
-                data, fields[field, NAME_START], fields[field, NAME_END], end, text, marks
-            )
-
-
-@lean_kernel
-def _mark_path(data: Bytes, start: int, end: int, text: Bytes, marks: Marks) -> None:
-    """Mark passwords before an `@`, secret segments, and secret `;name=value` parameters."""
-    at = start
-    while at < end:
-        stop, name_end = at, end
-        while stop < end and data[stop] != SLASH and data[stop] != SEMICOLON:
-            if data[stop] == EQUALS:
-                name_end = min(name_end, stop)
-            stop += 1
-        follows_slash = at > start and data[at - 1] == SLASH
-        if follows_slash and is_secret_segment(data, start, at - 1, end):
-            _mark(marks, at, stop)
-        else:
-            _mark_parameter(data, at, min(name_end, stop), stop, text, marks)
-        if stop + 1 < end and data[stop] == data[stop + 1] == SLASH:
-            first, last = password_span(data, stop, end)
-            _mark(marks, first, last)
-        at = stop + 1
-
-
-@lean_kernel
-def _mark_parameter(
-    data: Bytes, start: int, name_end: int, end: int, text: Bytes, marks: Marks
-) -> None:
-    value = name_end + 1
-    if holds_secret(data, start, name_end, text):
-        # The "name" is data, such as JSON or a token, and an `=` may have cut the secret in two.
-        _mark(marks, start, name_end)
-        _mark(marks, value, end)
-    elif value < end and (
-        is_secret_parameter(data, start, name_end, end, text)
-        or holds_secret(data, value, end, text)
-    ):
-        _mark(marks, value, end)
-
-
-@lean_kernel
-def _mark(marks: Marks, start: int, end: int) -> None:
-    for at in range(start, end):
-        marks[at] = True
-
-
-@kernel
-def _replace_marked(offsets: Integers, data: Bytes, marks: Marks, masked: Bytes) -> Integers:
-    bounds = np.zeros(len(offsets), np.int64)
-    free = 0
+    free = secret = 0
     for row in range(len(offsets) - 1):
-        for at in range(offsets[row], offsets[row + 1]):
-            if not marks[at]:
-                masked[free] = data[at]
-                free += 1
-            elif at == offsets[row] or not marks[at - 1]:
+        at, end = offsets[row], offsets[row + 1]
+        while secret < len(secrets) and secrets[secret, 0] < end:
+            if secrets[secret, 0] > at or at == offsets[row]:
+                free = _copy(data, at, secrets[secret, 0], masked, free)
                 for byte in _MASK:
                     masked[free] = byte
                     free += 1
-        bounds[row + 1] = free
-    return bounds
+            at, secret = max(at, secrets[secret, 1]), secret + 1
+        bounds[row + 1] = free = _copy(data, at, end, masked, free)
+
+
+@inline
+def _copy(source: Bytes, start: int, end: int, target: Bytes, free: int) -> int:
+    for step in range(np.uint64(end - start)):  # unsigned, so that it is done in bulk
+        target[np.uint64(free) + step] = source[np.uint64(start) + step]
+    return free + end - start

@@ -1,4 +1,4 @@
-"""Telling from a parameter's name whether its value is a secret.
+"""What the name of a parameter or a path segment says about the text after it.
 
 A name is read as lower-case words: `user[newPass2]` is "user new pass". One automaton finds all
 the phrases below in a single pass, so a longer list costs no time.
@@ -8,22 +8,26 @@ found in `X-Api-Key` and in `myapikey`.
 """
 
 import string
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.alphabet import IS_LETTER, LOWER, PLUS_OR_SPACE, SPACE, byte_set
-from urlsift.featurizer.kernels.jit import inline, lean_kernel
+from urlsift.featurizer.kernels.automaton import START, Automaton, build_automaton
+from urlsift.featurizer.kernels.jit import lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
 
 PASSWORD = 1  # a secret that a person chose, and that may be short
 SECRET = 2
 SECRET_IF_RANDOM = 4  # `code=DE` is a country, but a long random code is a credential
-LEADS_TO_TOKEN = 8  # in a path, as in /reset/TOKEN
-_DESCRIBES = 16  # as the last word: `token_type` is about a secret, but is none
+PRIVATE_LINK = 8  # whose token may stand anywhere after it, as in /reset?id=TOKEN
+LEADS_TO_TOKEN = 16  # only in a path, as in /login/TOKEN
+LEADS_TO_IDS_AND_TOKEN = 32  # as in /services/TEAM/BOT/TOKEN
+FOLLOWS_TOKEN = 64  # as in /TOKEN/announce
+FILE_TYPE = 128
+PUBLIC = 256  # as the last word: `token_type` is about a secret, but is none
 
 _PHRASES = {
     PASSWORD: """
@@ -46,20 +50,38 @@ _PHRASES = {
         recovery code, backup code, device code, mfa code, fa code, oob code, security answer,
         otp, totp, pin, pincode, mnemonic, seed phrase, *card number*, card num, card no,
         token id, token key, token value, secret id, secret code, secret value, secret answer,
-        *credit card, cc num, cc number, cc no, cvv, cvc, ssn, iban
+        *credit card, cc num, cc number, cc no, cvv, cvc, ssn, iban, *pass key, rss key, feed key,
+        login key, login code, magic code, unlock code, invite code, invitation code, confirm key,
+        confirmation key, verification key, unsubscribe key, hdnts, hdnea
     """,
     SECRET_IF_RANDOM: """
-        key, code, sid, sig, sign, ticket, cookie, cookies, tok, *nonce, pan, invite
+        key, user key, share key, sec key, code, sid, sig, sign, ticket, cookie, cookies, tok,
+        *nonce, pan, invite, md
+    """,
+    PRIVATE_LINK: """
+        reset*, *pw reset, *password reset, forgot*, lost password, set password, new password,
+        change password, recover, recovery, unlock, verify*, verification, confirm*, activate*,
+        activation, invite, invites, invitation, invitations, unsubscribe*, unsub, opt out, opt in,
+        magic, magic link, passwordless, auto login, email login, one time login, login link,
+        rss, ical, ics, webcal, announce
     """,
     LEADS_TO_TOKEN: """
-        reset*, recover, recovery, verify, verification, confirm, confirmation, activate,
-        activation, invite, invites, invitation, invitations, unsubscribe, magic, login, signin,
-        hook, hooks, webhook, webhooks
+        login, signin, sign in, sso, sessions, hook, hooks, webhook*, incoming webhook, feed, feeds,
+        calendar, podcast, share, shared, signed, join
     """,
-    _DESCRIBES: """
+    LEADS_TO_IDS_AND_TOKEN: "services, workflows, triggers",
+    FOLLOWS_TOKEN: "announce, scrape",
+    FILE_TYPE: """
+        js, mjs, css, map, png, jpg, jpeg, gif, svg, webp, avif, ico, woff, ttf, mp, pdf, doc, docx,
+        xls, xlsx, csv, txt, log, sql, bak, zip, gz, tar, tgz, rar, php, asp, aspx, jsp, cgi
+    """,
+    PUBLIC: """
         type, length, count, name, url, uri, endpoint, method, mode, version, policy, label,
         expires, expiry, timeout, time, duration, start, required, enabled, strength, provider,
-        palabra clave, palabras clave, parola chiave
+        palabra clave, palabras clave, parola chiave, page token, next token, prev token,
+        paging token, pagination token, continuation token, skip token, sync token, delta token,
+        max tokens, min tokens, num tokens, client id, *clid, utm source, utm medium, utm campaign,
+        utm content, utm term, utm id, info hash, peer id
     """,
 }
 
@@ -79,66 +101,36 @@ def _spellings(phrase: str) -> Iterator[bytes]:
                 yield edged.encode("latin-1").lower()
 
 
-def _build_automaton() -> tuple[Bytes, NDArray[np.int16], Bytes]:
-    """Return Aho and Corasick's automaton: each byte's symbol, the moves, each state's meaning."""
-    spelled = [
-        (spelling, meaning)
-        for meaning, phrases in _PHRASES.items()
-        for phrase in phrases.split(",")
-        for spelling in sorted(set(_spellings(phrase.strip())))
-    ]
-    children: list[dict[int, int]] = [{}]
-    meanings = [0]
-    for spelling, meaning in spelled:
-        state = 0
-        for byte in spelling:
-            state = children[state].setdefault(byte, len(children))
-            if state == len(children):
-                children.append({})
-                meanings.append(0)
-        meanings[state] |= meaning
-
-    alphabet = sorted({byte for spelling, _ in spelled for byte in spelling})
-    symbols = np.zeros(256, np.uint8)
-    symbols[alphabet] = range(1, len(alphabet) + 1)
-    symbols[:128] = np.where(IS_LETTER, symbols[LOWER], symbols[SPACE])[:128]
-    symbols[PLUS_OR_SPACE] = symbols[SPACE]
-
-    moves = np.zeros((len(children), len(alphabet) + 1), np.int16)
-    waiting = deque([(0, 0)])
-    while waiting:
-        state, fallback = waiting.popleft()
-        moves[state] = moves[fallback]
-        meanings[state] |= meanings[fallback]
-        for byte, child in children[state].items():
-            waiting.append((child, moves[state, symbols[byte]]))
-            moves[state, symbols[byte]] = child
-    return symbols, moves, np.array(meanings, np.uint8)
+def _build() -> Automaton:
+    meanings: dict[bytes, int] = defaultdict(int)
+    for meaning, phrases in _PHRASES.items():
+        for phrase in phrases.split(","):
+            for spelling in sorted(set(_spellings(phrase.strip()))):
+                meanings[spelling] |= meaning
+    reads_as = np.where(IS_LETTER | (np.arange(256) >= 0x80), LOWER, SPACE)
+    reads_as[PLUS_OR_SPACE] = SPACE
+    return build_automaton(meanings, reads_as)
 
 
-_SYMBOLS, _MOVES, _MEANINGS = _build_automaton()
+_SYMBOLS, _MOVES, _FLAGS = _build()
+_MEANINGS = np.array(_FLAGS)
 _GAP = _SYMBOLS[SPACE]
 
 
 @lean_kernel
-def meaning_of_name(text: Bytes, start: int, end: int) -> int:
+def meaning_of(text: Bytes, start: int, end: int) -> int:
     """Return the flags, such as `SECRET`, of all the phrases in a decoded name."""
     # Capitals may start words (`newPass`) or mean nothing (`PassWord`), so follow both readings.
-    plain = camel = _MOVES[0, _GAP]
+    plain = camel = _MOVES[START + _GAP]
     found = 0
     for at in range(start, end):
-        if at > start and _IS_UPPER[text[at]] and _starts_word(text, at, end):
-            camel = _MOVES[camel, _GAP]
-            found |= _MEANINGS[camel]
+        if _IS_UPPER[text[at]] and at > start:
+            ends_acronym = _IS_UPPER[text[at - 1]] and at + 1 < end and _IS_LOWER[text[at + 1]]
+            if _IS_LOWER[text[at - 1]] or ends_acronym:
+                camel = _MOVES[camel + _GAP]
+                found |= _MEANINGS[_MOVES[camel]]
         symbol = _SYMBOLS[text[at]]
-        plain, camel = _MOVES[plain, symbol], _MOVES[camel, symbol]
-        found |= _MEANINGS[plain] | _MEANINGS[camel]
-    last = _MEANINGS[_MOVES[plain, _GAP]] | _MEANINGS[_MOVES[camel, _GAP]]
-    return 0 if last & _DESCRIBES else (found | last) & ~_DESCRIBES
-
-
-@inline
-def _starts_word(text: Bytes, at: int, end: int) -> bool:
-    before = text[at - 1]
-    ends_acronym = _IS_UPPER[before] and at + 1 < end and _IS_LOWER[text[at + 1]]
-    return bool(_IS_LOWER[before] or ends_acronym)
+        plain, camel = _MOVES[plain + symbol], _MOVES[camel + symbol]
+        found |= _MEANINGS[_MOVES[plain]] | _MEANINGS[_MOVES[camel]]
+    last = _MEANINGS[_MOVES[_MOVES[plain + _GAP]]] | _MEANINGS[_MOVES[_MOVES[camel + _GAP]]]
+    return int((found | last) & (PUBLIC | PRIVATE_LINK if last & PUBLIC else ~PUBLIC))

@@ -1,7 +1,6 @@
-"""Secrets that can be told by their look: API keys, JWTs, card numbers and credentials in URLs.
+"""Secrets that can be told by their look: random tokens, card numbers and passwords in URLs.
 
-Each test looks only at the word where it stands, or at a bounded stretch around it, so that
-trying them all along a text stays linear.
+Each test looks only at a bounded stretch of text, so that trying them all along one stays linear.
 """
 
 import string
@@ -19,46 +18,41 @@ from urlsift.featurizer.kernels.alphabet import (
     ZERO,
     byte_set,
 )
-from urlsift.featurizer.kernels.jit import inline, lean_kernel
+from urlsift.featurizer.kernels.jit import lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
 
 ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
 IS_ALPHANUMERIC = byte_set(ALPHANUMERIC)
-_IN_BASE64URL = byte_set(ALPHANUMERIC + b"-_")
-_IN_TOKEN = byte_set(ALPHANUMERIC + b"-_./=~+" + bytes([PLUS_OR_SPACE]))
+IN_TOKEN = byte_set(ALPHANUMERIC + b"-_./:=~+" + bytes([PLUS_OR_SPACE]))
 _IN_USER = byte_set(ALPHANUMERIC + b"-_.%@+" + bytes(range(0x80, 0x100)))
 _ENDS_URL = byte_set(' \t\r\n"<>')
 _ENDS_HOST = byte_set("/\\?#&,;|")
 _GROUPS_DIGITS = byte_set(bytes([SPACE, PLUS_OR_SPACE]) + b"-")
 _AT = ord("@")
 
-_CLASS = IS_DIGIT + 2 * byte_set(string.ascii_lowercase) + 3 * byte_set(string.ascii_uppercase)
+SHORTEST_TOKEN = 16  # bytes
+SHORTEST_CODE = 8  # a token whose name already hints at a secret
+TOKEN_WINDOW = 64  # bytes that are enough to judge a token by
 
-_TOKEN_WINDOW = 64  # bytes that are enough to judge a token by
-_SHORTEST_KEY = 16  # bytes after the prefix
-_RANDOM_CHANGES = 4  # between digits, small letters and capitals
-_SHORTEST_JWT_PART = 10
-
-# How the keys of well-known services begin. Words and slugs may begin like the second group.
-_SURE_PREFIXES = (
-    *(b"AKIA", b"AIza", b"ya29.", b"GOCSPX-", b"sk_live_", b"sk_test_", b"rk_live_", b"rk_test_"),
-    *(b"whsec_", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"glpat-"),
-    *(b"xoxb-", b"xoxp-", b"xoxa-", b"xoxs-", b"xapp-", b"sk-proj-", b"sk-ant-", b"pypi-AgE"),
-    *(b"shpat_", b"shpss_", b"sq0atp-", b"sq0csp-", b"dop_v1_", b"xkeysib-", b"AGE-SECRET-KEY-"),
-    *(b"hooks.slack.com/services/", b"KEY-----\n", b"KEY-----\r\n", b"KEY----- ", b"KEY-----\\n"),
-)
-_LIKELY_PREFIXES = (
-    *(b"sk-", b"SG.", b"hf_", b"npm_", b"hvs.", b"key-", b"ASIA", b"EAA", b"Bearer ", b"bearer "),
-    b"Basic ",
-)
-_PREFIXES = (*_SURE_PREFIXES, *_LIKELY_PREFIXES)
-_FIRST_LIKELY = len(_SURE_PREFIXES)
-_PREFIX_LENGTHS = np.array([len(prefix) for prefix in _PREFIXES])
-_PREFIX_BYTES = np.array(_PREFIXES).view(np.uint8).reshape(len(_PREFIXES), -1)
-# Bit `i` of `_PREFIXES_WITH[place, byte]` is set if prefix `i` has that byte in that place.
-_PREFIXES_WITH = (_PREFIX_BYTES.T[:3, None] == np.arange(256)[:, None]) @ (
-    1 << np.arange(len(_PREFIXES))
-)
+# Random text often does what words seldom do: it mixes digits and cases, piles up consonants, and
+# uses rare letters. That earns it about a point a byte. Slugs and camelCase earn under 0.3.
+_POINTS_A_BYTE, _ENOUGH_POINTS = 0.4, 16
+_CHANGES_IN_CODE = 3  # between digits, small letters and capitals: `a1b2c3d4`, but not `SUMMER25`
+_IS_LOWER, _IS_UPPER = byte_set(string.ascii_lowercase), byte_set(string.ascii_uppercase)
+_IS_CONSONANT = (_IS_LOWER | _IS_UPPER) & ~byte_set("aeiouyAEIOUY")
+_NUMBER, _SMALL, _CAPITAL = 1, 2, 3
+_CLASS = _NUMBER * IS_DIGIT + _SMALL * _IS_LOWER + _CAPITAL * _IS_UPPER
+# By the class before, the class after, and how many bytes in a row had the one before.
+_LONGEST_RUN = 3
+_CHANGE_POINTS = np.zeros((4, 4, _LONGEST_RUN + 1), np.int64)
+_CHANGE_POINTS[_NUMBER, _SMALL:] = _CHANGE_POINTS[_SMALL:, _NUMBER] = 2
+_CHANGE_POINTS[_SMALL, _CAPITAL, :_LONGEST_RUN] = _CHANGE_POINTS[_CAPITAL, _SMALL, 2:] = 2
+_IS_RARE = byte_set("jqxzJQXZ")
+_CHANGE_COUNTS = np.pad(1 - np.eye(3, dtype=np.int64), (1, 0))
+# Hex, as in a UUID, can go a long way without a change.
+_IS_HEX = byte_set(string.hexdigits + "-")
+_HEX_TRAITS, _DIGIT_AND_LETTER = IS_DIGIT + 2 * byte_set("abcdefABCDEF"), 3
+_SHORTEST_DIGEST = 24
 
 # The first four digits, from and to, and the length, of the large card networks' numbers.
 _CARD_RANGES = np.array([
@@ -67,54 +61,38 @@ _CARD_RANGES = np.array([
     (3000, 3059, 14), (3600, 3699, 14), (3800, 3899, 14),
 ])  # fmt: skip
 SHORTEST_CARD, _LONGEST_CARD = 14, 16
+_LUHN_DOUBLES = np.array([sum(divmod(2 * digit, 10)) for digit in range(10)])
 
 
-@inline
-def starts_secret(text: Bytes, start: int, at: int, stop: int, end: int) -> bool:
-    """Tell whether a key or a card number starts with the letters and digits `text[at:stop]`."""
-    if end - at < SHORTEST_CARD:
+@lean_kernel
+def looks_random(text: Bytes, start: int, end: int, shortest: int) -> bool:
+    """Tell whether a token of `shortest` bytes or more, neither words nor a number, starts here."""
+    if end - start < shortest:
         return False
-    if IS_DIGIT[text[at]] and (stop - at == 4 or SHORTEST_CARD <= stop - at <= _LONGEST_CARD):
-        return _is_card(text, start, at, end)
-    candidates = _PREFIXES_WITH[0, text[at]] & _PREFIXES_WITH[1, text[at + 1]]
-    candidates &= _PREFIXES_WITH[2, text[at + 2]]
-    if candidates and _is_key(text, at, end, candidates):
-        return True
-    return stop < end and text[stop] == COLON and _is_bot_key(text, stop, end)
-
-
-@lean_kernel
-def measure_token(text: Bytes, at: int, end: int) -> tuple[int, int, int]:
-    """Return the length of the token at `at`, its digits, and how often its class changes."""
-    stop, digits, changes, previous = at, 0, -1, 0
-    while stop < min(end, at + _TOKEN_WINDOW) and _IN_TOKEN[text[stop]]:
-        current = _CLASS[text[stop]]
-        if current and current != previous:
-            changes, previous = changes + 1, current
-        digits += IS_DIGIT[text[stop]]
-        stop += 1
-    return stop - at, digits, changes
-
-
-@lean_kernel
-def looks_random(text: Bytes, at: int, end: int) -> bool:
-    """Tell whether a long token that is neither words nor a number starts at `at`."""
-    length, digits, changes = measure_token(text, at, end)
-    needed = _RANDOM_CHANGES if digits else 2 * _RANDOM_CHANGES
-    return length >= _SHORTEST_KEY and changes >= needed
-
-
-@lean_kernel
-def is_dot_of_jwt(text: Bytes, start: int, dot: int, end: int) -> bool:
-    """Tell whether base64 of a JSON object stands before `dot`, and more of a token after it."""
-    if min(dot - start, end - dot - 1) < _SHORTEST_JWT_PART:
-        return False
-    at, found = dot, False
-    while at > start and _IN_BASE64URL[text[at - 1]] and not found:
-        at -= 1
-        found = dot - at >= _SHORTEST_JWT_PART and _opens_object(text, at)
-        found = found and (at == start or not IS_ALPHANUMERIC[text[at - 1]])
-    return found and measure_token(text, dot + 1, end)[0] >= _SHORTEST_JWT_PART
+    length = points = changes = digits = previous = run = consonants = hexes = hex_traits = 0
+    for at in range(start, min(end, start + TOKEN_WINDOW)):
+        byte = text[at]
+        if not IN_TOKEN[byte]:
+            break
+        if byte == COLON and at + 1 < end and text[at + 1] == SLASH:
+            return False  # a URL
+        current, is_same = _CLASS[byte], _CLASS[byte] == previous
+        points += _CHANGE_POINTS[previous, current, min(run, _LONGEST_RUN)] + _IS_RARE[byte]
+        changes += _CHANGE_COUNTS[previous, current]
+        run, consonants = run * is_same + 1, (consonants * is_same + 1) * _IS_CONSONANT[byte]
+        points += consonants > 2
+        length, digits, previous = length + 1, digits + IS_DIGIT[byte], current
+        hexes, hex_traits = (
+            (hexes + 1) * _IS_HEX[byte],
+            (hex_traits | _HEX_TRAITS[byte]) * _IS_HEX[byte],
+        )
+        is_digest = hexes >= _SHORTEST_DIGEST and hex_traits == _DIGIT_AND_LETTER
+        if is_digest or (points >= _ENOUGH_POINTS and length >= shortest):
+            return True
+    is_hex = hexes == length and hex_traits == _DIGIT_AND_LETTER
+    is_code = shortest < SHORTEST_TOKEN and digits > 0 and changes >= _CHANGES_IN_CODE
+    is_odd = length >= SHORTEST_TOKEN and points >= _POINTS_A_BYTE * length
+    return length >= shortest and (is_hex or is_code or is_odd)
 
 
 @lean_kernel
@@ -147,71 +125,26 @@ def password_span(text: Bytes, slash: int, end: int) -> tuple[int, int]:
     return first, stop
 
 
-@inline
-def _opens_object(text: Bytes, at: int) -> bool:
-    """Match `eyJ`, `eyA` and `ewo`: `{` and then a quote, a space or a line break."""
-    second, third = text[at + 1], text[at + 2]
-    opens = (second == ord("y") and (third == ord("J") or third == ord("A"))) or (
-        second == ord("w") and third == ord("o")
-    )
-    return bool(text[at] == ord("e") and opens)
-
-
 @lean_kernel
-def _is_key(text: Bytes, at: int, end: int, candidates: int) -> bool:
-    for prefix in range(len(_PREFIX_LENGTHS)):
-        tail = at + _PREFIX_LENGTHS[prefix]
-        if not (candidates >> prefix) & 1 or tail + _SHORTEST_KEY > end:
-            continue
-        matches = True
-        for step in range(tail - at):
-            byte = SPACE if text[at + step] == PLUS_OR_SPACE else text[at + step]
-            matches &= byte == _PREFIX_BYTES[prefix, step]
-        is_long = matches and measure_token(text, tail, end)[0] >= _SHORTEST_KEY
-        if is_long and (prefix < _FIRST_LIKELY or looks_random(text, tail, end)):
-            return True
-    return False
-
-
-@lean_kernel
-def _is_bot_key(text: Bytes, colon: int, end: int) -> bool:
-    """Match Telegram's `123456789:AA...`."""
-    return bool(
-        end - colon > 2 * _SHORTEST_KEY
-        and IS_DIGIT[text[colon - 1]]
-        and text[colon + 1] == text[colon + 2] == ord("A")
-        and looks_random(text, colon + 1, end)
-    )
-
-
-@lean_kernel
-def _is_card(text: Bytes, start: int, at: int, end: int) -> bool:
+def is_card(text: Bytes, start: int, at: int, end: int) -> bool:
+    """Tell whether the digits at `at`, which may be in groups, are a card's number."""
     if at - start >= 2 and text[at - 1] == DOT and IS_DIGIT[text[at - 2]]:
         return False  # a fraction, as cache busters send
-    number = digits = group = 0
+    issuer = digits = 0
+    # Luhn's sum doubles every second digit from the end, which is not known yet. So keep both.
+    if_last = if_not_last = 0
     while at < end and digits < _LONGEST_CARD:
         if IS_DIGIT[text[at]]:
-            number, digits, group = 10 * number + text[at] - ZERO, digits + 1, group + 1
-        elif _GROUPS_DIGITS[text[at]] and digits < SHORTEST_CARD and group in (4, 6):
-            group = 0
-        else:
+            digit, digits = text[at] - ZERO, digits + 1
+            issuer = 10 * issuer + digit if digits <= 4 else issuer
+            if_last, if_not_last = if_not_last + digit, if_last + _LUHN_DOUBLES[digit]
+        elif not _GROUPS_DIGITS[text[at]] or digits >= SHORTEST_CARD:
             break
         at += 1
-    if digits < SHORTEST_CARD or (at < end and IS_ALPHANUMERIC[text[at]]):
+    if if_last % 10 or (at < end and IS_ALPHANUMERIC[text[at]]):
         return False
-    issuer = number // 10 ** (digits - 4)
     for network in range(len(_CARD_RANGES)):
         is_issued = _CARD_RANGES[network, 0] <= issuer <= _CARD_RANGES[network, 1]
         if is_issued and digits == _CARD_RANGES[network, 2]:
-            return _passes_luhn(number)
+            return True
     return False
-
-
-@inline
-def _passes_luhn(number: int) -> bool:
-    total = 0
-    while number:
-        doubled = 2 * (number // 10 % 10)
-        total += number % 10 + doubled // 10 + doubled % 10
-        number //= 100
-    return total % 10 == 0

@@ -1,6 +1,8 @@
 import base64
 import json
+import random
 import re
+import string
 from pathlib import Path
 from urllib.parse import quote
 
@@ -163,6 +165,20 @@ def test_a_secret_is_masked_wherever_it_stands(url, expected):
         "/news/sk-telecom-opens-a-store-in-2024",
         "/reset/how-to-reset-the-2024-models",
         f"/assets/{RANDOM}.js",
+        "/verify/annual-report-2026-final2.pdf",
+        "/verify/AnnualReport2026FinalDraft",
+        "/api/token/v2beta1-refresh-flow",
+        "/secrets/db_backup_2026_12_31_v2.sql",
+        "/passwords/list2026.txt",
+        "/login/main.3f2a1b9c8d7e6f5a4b3c.css",
+        f"/services/{RANDOM}",
+        f"/auth/admin/users/{RANDOM}",
+        f"/products?id={RANDOM}",
+        f"/a?pageToken=2&nextPageToken={RANDOM}&max_tokens=256",
+        "/a?token=2&auth=true&session=undefined",
+        "/reset-password?next=/account/orders/2026&id=1'+or+'1'='1",
+        "/unsubscribe/..%2F..%2F..%2Fwindows%2Fwin.ini",
+        "Mozilla/5.0 (compatible; Examplebot/2.1; +http://www.example.com/bot.html)",
         "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
     ],
 )
@@ -187,6 +203,7 @@ def test_a_secret_is_found_after_a_megabyte_of_anything(filler):
 PIECES = [
     *"/?&#=;:@.%+\"'\\ {}<>a1",
     *("//", "http://", "&#1", "&lt;", "%3D", "%26", "password", "code", "reset", "[masked]"),
+    *("token", "announce", "services", "(S(", "true", ".js"),
     *(RANDOM, JWT, CARD, in_base64("token=abcdef")),
 ]
 urls = st.lists(st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=3), max_size=14).map(
@@ -207,3 +224,82 @@ def test_the_table_in_the_manual_is_true():
     rows = re.findall(r"^\| `(.+)` \| `(.+)` \|$", manual, re.MULTILINE)
     assert rows
     assert [(sent, masked(sent)) for sent, _ in rows] == rows
+
+
+PRIVATE_LINKS = {
+    "Django": "/accounts/reset/MQ/«c1a2b3-S»/",
+    "django-allauth": "/accounts/confirm-email/«MQ:1rT5:S»/",
+    "django-allauth, escaped": "/accounts/confirm-email/«MQ%3A1rT5%3AS»/",
+    "django-allauth's reset": "/accounts/password/reset/key/«1-S»/",
+    "Drupal": "/user/reset/123/1798900000/«S»/login",
+    "Drupal's cancellation": "/user/123/cancel/confirm/1798900000/«S»",
+    "Laravel": "/email/verify/7/«S»?expires=1798900000&signature=«S»",
+    "Devise": "/users/confirmation?confirmation_token=«S»",
+    "Active Storage": "/rails/active_storage/blobs/«eyJfcmFpbHMiOnsiZGF0YSI6MX19--S»/a.pdf",
+    "Discourse": "/session/email-login/«S»",
+    "WordPress": "/wp-login.php?action=rp&key=«S»&login=ann",
+    "phpBB": "/ucp.php?mode=activate&u=2&k=«S»",
+    "Moodle": "/login/confirm.php?data=«S/ann»",
+    "any name in a reset link": "/reset-password?lang=en&id=«S»&utm_campaign=S",
+    "no name": "/unsubscribe?«S»",
+    "a route in the fragment": "/#/verify-email?t=«S»",
+    "a magic link": "https://example.com/auth/magic/«S»",
+    "an invitation": "/teams/shop/invitations/«S»/accept",
+    "Mailchimp": "/unsubscribe?u=«S»&id=7",
+    "a shared file": "/share/«S»",
+    "a podcast": "/feed/«S.xml»",
+    "a calendar": "/calendar/ical/ann%40example.com/«private-S»/basic.ics",
+    "a tracker": "/announce?passkey=«S»&info_hash=S",
+    "a tracker's path": "/«S»/announce",
+    "Slack": "/services/T0123ABCD/B0456EFGH/«S»",
+    "Slack's workflows": "/workflows/T0123ABCD/A0456EFGH/4812/«S»",
+    "Teams": "/webhookb2/a/IncomingWebhook/«S»",
+    "IFTTT": "/trigger/door/with/key/«S»",
+    "nginx's secure link": "/files/a.zip?md5=«S»&expires=1798900000",
+    "ASP.NET without cookies": "/«(S(S))»/orders.aspx",
+    "a user agent with a label": "App/1.0 api_key:« S»",
+    "a user agent with a slash in its key": "App/1.0 api_key=«ab/S»",
+    "a user agent with both": "App/1.0 (token:« S/ab»; en)",
+}
+ALPHABETS = {
+    "letters and digits": (string.ascii_letters + string.digits, 24),
+    "base64url": (string.ascii_letters + string.digits + "-_", 43),
+    "base36": (string.ascii_lowercase + string.digits, 32),
+    "hex": ("0123456789abcdef", 32),
+}
+TOKEN = re.compile(r"\bS\b(?!\()|(?<=%3A)S")
+
+
+@pytest.mark.parametrize("link", PRIVATE_LINKS)
+def test_the_token_of_a_private_link_is_masked_and_nothing_else(link):
+    chance = random.Random(link)
+    for alphabet, length in ALPHABETS.values():
+        for _ in range(10):
+            marked = TOKEN.sub("".join(chance.choices(alphabet, k=length)), PRIVATE_LINKS[link])
+            assert masked(re.sub("[«»]", "", marked)) == re.sub("«.*?»", "[masked]", marked)
+
+
+@pytest.mark.parametrize("link", PRIVATE_LINKS)
+def test_a_private_link_inside_a_value_masks_the_value(link):
+    url = re.sub("[«»]", "", TOKEN.sub(RANDOM, PRIVATE_LINKS[link]))
+    assert masked(f"/in?next={quote(url, safe='')}&y=2") == "/in?next=[masked]&y=2"
+
+
+def test_texts_are_masked_alike_in_a_large_batch_and_alone():
+    links = [re.sub("[«»]", "", TOKEN.sub(RANDOM, link)) for link in PRIVATE_LINKS.values()]
+    texts = [
+        *links,
+        "/a;pw=1",
+        f"/reset?id={RANDOM}",
+        "/reset;pw=1",
+        f"/a?id={RANDOM}",
+        f"/{RANDOM}",
+        "/announce",
+        "",
+        CARD,
+        JWT,
+    ]
+    alone = list(map(masked, texts))
+    padding = [f"/page/{number}?id={RANDOM}&k={RANDOM}&{RANDOM}" for number in range(2000)]
+    together = mask_secrets([*padding, *texts]).to_pylist()
+    assert [text.decode() for text in together] == padding + alone
