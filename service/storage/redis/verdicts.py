@@ -51,6 +51,7 @@ TRAINING_SCHEMA = pa.schema(
     [(name, pa.binary()) for name in ("url", "user_agent", "referer")]
     + [(name, pa.string()) for name in ("host", "kind", "verdict")]
 )
+_TALLIED = ("attack", "benign", "attack:suspicious", "benign:suspicious")
 _HISTORY = TypeAdapter(list[Verdict])
 
 
@@ -148,12 +149,13 @@ class VerdictStore:
         return [verdict.model_copy(update=hits) for verdict, hits in both if verdict]
 
     def figures(self, day: date) -> Figures:
-        names = ("attack", "benign", "attack:suspicious", "benign:suspicious")
-        counts = self._client.hmget(self._keys("tally"), [f"{day}:{name}" for name in names])
-        attack, benign, caught, false_alarms = (int(count or 0) for count in counts)
-        reviewed = caught + false_alarms
-        precision = caught / reviewed if reviewed else None
-        return Figures(attack=attack, benign=benign, reviewed=reviewed, precision=precision)
+        return self.figures_of([day])[0]
+
+    def figures_of(self, days: Sequence[date]) -> list[Figures]:
+        tally = self._fields("tally", [f"{day}:{name}" for day in days for name in _TALLIED])
+        return [
+            _figures(*(int(tally.get(f"{day}:{name}", 0)) for name in _TALLIED)) for day in days
+        ]
 
     def count_hits(self, transaction: Transaction, scored: pa.RecordBatch) -> None:
         """Credit each request to the verdict that counts for it."""
@@ -223,6 +225,12 @@ class VerdictStore:
 
     def _order(self, label: Label | None) -> str:
         return self._keys("order", label) if label else self._keys("order")
+
+
+def _figures(attack: int, benign: int, caught: int, false_alarms: int) -> Figures:
+    reviewed = caught + false_alarms
+    precision = caught / reviewed if reviewed else None
+    return Figures(attack=attack, benign=benign, reviewed=reviewed, precision=precision)
 
 
 def _texts(reply: object) -> list[str]:
