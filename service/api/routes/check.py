@@ -1,5 +1,7 @@
-"""`GET /check`: a verdict on one request, for nginx's `auth_request`."""
+"""`GET /check`: whether to let one request through, for nginx's `auth_request`."""
 
+import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -8,6 +10,7 @@ from starlette.background import BackgroundTask
 
 from urlsift.service.api.auth import require_known_token
 from urlsift.service.api.context import Context, context_of
+from urlsift.service.findings.scoring import score_requests
 from urlsift.service.jobs.scorer.scorer import Row
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.storage.redis.stream import StreamFullError
@@ -26,19 +29,31 @@ async def check(
     request: Request,
     x_original_uri: Annotated[str, Header(description="The path and query that were asked for.")],
 ) -> Response:
-    """Answer 403 for an attack if blocking is on, and otherwise 204. Never waits for Redis."""
+    """Answer 403 for an attack if blocking is on, and otherwise 204. Never waits for Redis.
+
+    What an ignore rule or a benign verdict covers is let through.
+    """
     context = context_of(request)
     row = _original_request(request, x_original_uri, context)
     [result] = (await context.scorer.score_rows([row], record=False)).results
-    is_blocked = result["malicious"] and context.settings.check_block
     headers = {"X-Urlsift-Score": repr(result["score"])}
     if result["kind"]:
         headers["X-Urlsift-Kind"] = result["kind"]
+    is_blocked = result["malicious"] and context.settings.check_block
+    if is_blocked and (exemption := await _exemption(context, row)):
+        is_blocked, headers["X-Urlsift-Exempt"] = False, exemption
     response = Response(status_code=BLOCK if is_blocked else ALLOW, headers=headers)
     if context.settings.check_record:
         row = {**row, "status": BLOCK if is_blocked else None}
         response.background = BackgroundTask(_record, context, row)
     return response
+
+
+async def _exemption(context: Context, row: Row) -> str | None:
+    if not context.exemptions:
+        return None
+    score = partial(score_requests, context.model.detector, fingerprint_key=context.fingerprint_key)
+    return await asyncio.to_thread(context.exemptions.reason, row, score)
 
 
 def _original_request(request: Request, target: str, context: Context) -> Row:

@@ -1,7 +1,9 @@
 import pytest
 
 from tests.support.logs import ATTACK, recorded_requests
+from tests.support.reviewing import Site
 from tests.support.waiting import wait_until
+from tests.support.worker import running_worker
 
 
 def check(api, url, **headers):
@@ -62,3 +64,53 @@ def test_it_answers_while_redis_hangs(start_service):
     assert (statuses, stranger.status_code) == ([204, 403] * 50, 401)
     # Had any answer waited for Redis to time out, its record would be lost.
     wait_until(lambda: service.client.get("/scores/daily").json()["malicious"] == 50)
+
+
+FALSE_ALARM = "/report?q=1%20union%20select%20name%20from%20users--"
+OTHER_ATTACKS = [
+    "%3Cb%20onclick=x()%3E",
+    "../../../etc/passwd",
+    "%3Cscript%3Ealert(1)%3C/script%3E",
+]
+
+
+@pytest.fixture(params=["rule", "verdict"])
+def exemption(request, api, settings):
+    """Excuse the false alarm, which came in a log that names no host."""
+    site = Site(api)
+    assert check(api, FALSE_ALARM).status_code == 403
+    if request.param == "rule":
+        made = site.post("/rules", path="/report", parameter="q", kind="sqli", reason="Reports")
+    else:
+        with running_worker(settings):
+            site.send(FALSE_ALARM)
+            made = site.judge(FALSE_ALARM, "benign")
+    wait_until(lambda: check(api, FALSE_ALARM).status_code == 204)
+    return f"{request.param} {made['id']}"
+
+
+@pytest.mark.parametrize("settings_overrides", [{"check_block": True}])
+def test_an_exempt_false_alarm_passes_and_carries_no_attack_with_it(api, exemption):
+    passed = check(api, FALSE_ALARM + "&page=2", **{"X-Forwarded-Host": "example.com"})
+    assert (passed.status_code, passed.headers["X-Urlsift-Exempt"]) == (204, exemption)
+    for attack in OTHER_ATTACKS:
+        urls = [f"/report?q={attack}", *(f"{FALSE_ALARM}&{name}={attack}" for name in "qr")]
+        assert [check(api, url).status_code for url in urls] == [403] * 3
+        assert check(api, FALSE_ALARM, Referer=f"/?r={attack}").status_code == 403
+    assert check(api, FALSE_ALARM.replace("report", "login")).status_code == 403
+
+
+@pytest.mark.parametrize("settings_overrides", [{"check_block": True}])
+def test_a_benign_campaign_lets_only_its_client_through_until_it_is_undone(api, settings):
+    urls, site = [FALSE_ALARM.replace("name", name) for name in "abcde"], Site(api)
+    with running_worker(settings):
+        site.send(*urls, client="192.0.2.1")
+        given = site.post(f"/review/{site.top()[0]['id']}/verdict", verdict="benign")
+
+    def status(client):
+        return check(api, urls[0], **{"X-Forwarded-For": client}).status_code
+
+    wait_until(lambda: status("192.0.2.1") == 204)
+    assert status("192.0.2.2") == 403
+    api.delete(f"/review/{given['id']}/verdict")
+    wait_until(lambda: status("192.0.2.1") == 403)
