@@ -2,23 +2,23 @@
 
 import re
 import socket
-import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.logs import ATTACK
-from tests.support.programs import free_port, require_program, skip_or_fail
+from tests.support.nginx import MODULES, running_nginx
+from tests.support.programs import free_port, skip_or_fail
+from tests.support.service import client_for
 from tests.support.waiting import wait_until
 from urlsift.service.logs import ReadOptions, Tally, read_attacks
 
 pytestmark = pytest.mark.slow
 
-DOCS = Path(__file__).parents[3] / "docs" / "connecting.md"
-MODULES = Path("/usr/lib/nginx/modules")
+DOCS = Path(__file__).parents[3] / "docs" / "inline.md"
 CORE_RULES = Path("/usr/share/modsecurity-crs/rules")
-TEMPORARY_FOLDERS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 RAW_ATTACK = b'/?q="caf\xc3\xa9"\\<script>alert(1)</script>'
 
 
@@ -35,55 +35,123 @@ def status_of(port, target, headers=b"User-Agent: demo/1.0\r\n", body=b""):
             return int(response.read().split()[1])
 
 
-def is_listening(port):
-    with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-        return True
-    return False
-
-
-@contextmanager
-def running_nginx(folder, port, http_block, modules=()):
-    (folder / "index.html").write_text("Welcome")
-    (folder / "nginx.conf").write_text(
-        "".join(f"load_module {MODULES / name};" for name in modules)
-        + "daemon off; master_process off; pid nginx.pid; events {} http { access_log off;"
-        + "".join(f"{name}_temp_path {name};" for name in TEMPORARY_FOLDERS)
-        + f"\n{http_block}\n}}"
-    )
-    command = [require_program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    with subprocess.Popen(command) as process:
-        try:
-            wait_until(lambda: is_listening(port) or process.poll() is not None)
-            assert process.poll() is None, "nginx refused its configuration"
-            yield
-        finally:
-            process.terminate()
+def recipe(folder, port, urlsift_url, token, *, site="", patient=True):
+    """Return the documented configuration, changing only ports, paths and the token."""
+    [config] = re.findall(r"```nginx\n(.*?)```", DOCS.read_text(), re.DOTALL)
+    changes = {
+        "127.0.0.1:8000": urlsift_url.removeprefix("http://"),
+        "listen 8080": f"listen 127.0.0.1:{port}",
+        "127.0.0.2:8080": f"127.0.0.2:{port}",
+        "root /var/www/html;": f"root {folder}; {site}",
+        "/var/log/nginx": str(folder),
+        "TOKEN": token,
+    }
+    if patient:  # Or on a loaded machine nginx would give up, and let an attack through.
+        changes |= {"timeout 200ms": "timeout 60s", "timeout 500ms": "timeout 60s"}
+    for printed, actual in changes.items():
+        assert printed in config
+        config = config.replace(printed, actual)
+    return config
 
 
 @pytest.fixture
 def start_site(tmp_path):
-    """Start nginx as documented, changing only ports, paths and the token. Returns its port."""
+    """Start nginx as documented, in front of a service. Returns its port."""
 
-    def start(service, token=None, *, patient=True):
+    def start(service, token=None, **options):
         port = free_port()
-        [config] = re.findall(r"```nginx\n(.*?)```", DOCS.read_text(), re.DOTALL)
-        changes = {
-            "127.0.0.1:8000": service.url.removeprefix("http://"),
-            "listen 8080": f"listen 127.0.0.1:{port}",
-            "/var/www/html": str(tmp_path),
-            "/var/log/nginx": str(tmp_path),
-            "TOKEN": token or service.token,
-        }
-        if patient:  # Or on a loaded machine nginx would give up, and let an attack through.
-            changes |= {"timeout 200ms": "timeout 60s", "timeout 500ms": "timeout 60s"}
-        for printed, actual in changes.items():
-            assert printed in config
-            config = config.replace(printed, actual)
+        config = recipe(tmp_path, port, service.url, token or service.token, **options)
         sites.enter_context(running_nginx(tmp_path, port, config))
         return port
 
     with ExitStack() as sites:
         yield start
+
+
+@pytest.fixture
+def in_process(api, settings):
+    url = str(api.base_url).rstrip("/")
+    return SimpleNamespace(url=url, token=settings.token.get_secret_value())
+
+
+def guarded_site(folder):
+    (folder / "users").write_text("ann:{PLAIN}secret\n")
+    password = f"auth_basic staff; auth_basic_user_file {folder}/users;"
+    locations = {
+        "/closed": "satisfy any; deny all;",
+        "/either": f"satisfy any; allow 192.0.2.1; deny all; {password}",
+        "/password": f"satisfy any; {password}",
+        "/both": f"allow 127.0.0.1; deny all; {password}",
+        "/local": "allow 127.0.0.1; deny all;",
+        "/remote": "deny 127.0.0.1;",
+        "/own": "auth_request /_own;",
+        "/own-or-office": "satisfy any; allow 192.0.2.1; deny all; auth_request /_own;",
+        "/private": "internal;",
+    }
+    page = "try_files /index.html =404;"
+    return list(locations), (
+        "".join(f"location = {path} {{ {rules} {page} }}" for path, rules in locations.items())
+        + 'location = /_own { internal; if ($http_authorization = "") { return 401; } return 204; }'
+    )
+
+
+@pytest.mark.parametrize("everywhere", ["", "satisfy any; deny all;", "auth_request /_own;"])
+def test_installing_it_opens_and_closes_nothing(in_process, tmp_path, everywhere):
+    paths, site = guarded_site(tmp_path)
+    visitors = [
+        b"",
+        b"Authorization: Basic YW5uOnNlY3JldA==\r\n",
+        b"X-Urlsift-Client: 192.0.2.1\r\n",
+    ]
+
+    def answers(config):
+        with running_nginx(tmp_path, port, everywhere + config):
+            return {
+                (path, headers): status_of(port, path.encode(), headers)
+                for path in ["/", *paths]
+                for headers in visitors
+            }
+
+    port = free_port()
+    before = answers(f"server {{ listen 127.0.0.1:{port}; root {tmp_path}; {site} }}")
+    assert {200, 401, 403, 404} == set(before.values())
+    for token in (in_process.token, "refused"):
+        assert answers(recipe(tmp_path, port, in_process.url, token, site=site)) == before
+
+
+def test_uploads_are_limited_by_the_site_alone(in_process, start_site, tmp_path):
+    site = (
+        "location /files/ { client_max_body_size 10m; dav_methods PUT; create_full_put_path on; }"
+    )
+    body = bytes(range(256)) * 8192
+    with client_for(f"http://127.0.0.1:{start_site(in_process, site=site)}") as visitor:
+        assert visitor.put("/files/whole", content=body).status_code == 201
+        assert visitor.put("/files/chunked", content=iter([body])).status_code == 201
+        assert visitor.put("/files/huge", content=body * 6).status_code == 413
+        assert visitor.put("/elsewhere", content=body).status_code == 413
+    assert [path.read_bytes() for path in (tmp_path / "files").iterdir()] == [body, body]
+
+
+def test_the_site_sees_the_request_as_it_was_sent(in_process, start_site):
+    site = 'return 200 "$remote_addr $server_port $http_host $request_uri";'
+    port = start_site(in_process, site=site)
+    with client_for(f"http://127.0.0.1:{port}") as visitor:
+        assert (
+            visitor.get("/a//b%2Fc?d=%2b").text
+            == f"127.0.0.1 {port} 127.0.0.1:{port} /a//b%2Fc?d=%2b"
+        )
+
+
+@pytest.mark.parametrize("settings_overrides", [{"check_block": True}])
+def test_a_rule_unblocks_a_false_alarm_and_no_other_attack(api, in_process, start_site, tmp_path):
+    port, log = start_site(in_process), tmp_path / "access.log"
+    false_alarm = b"/?q=1%20union%20select%20name%20from%20users--"
+    assert status_of(port, false_alarm) == 403
+    rule = {"host": "example.com", "parameter": "q", "kind": "sqli", "reason": "It takes SQL"}
+    api.post("/rules", json=rule).raise_for_status()
+    wait_until(lambda: status_of(port, false_alarm) == 200)
+    assert status_of(port, RAW_ATTACK) == 403
+    wait_until(lambda: re.search(r"script.* 403 ", log.read_text()))
 
 
 def findings(service):
