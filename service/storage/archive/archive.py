@@ -70,6 +70,28 @@ class Archive:
         for table in coalesce(groups):
             yield from table.to_batches()
 
+    def read_range(
+        self, day: date, start: int, stop: int, columns: Sequence[str]
+    ) -> Iterator[pa.Table]:
+        """Yield a day's requests by their places in its order of arrival, which a merge keeps."""
+        while start < stop:
+            position = 0
+            try:
+                for part in self.parts(day):
+                    with self._open(part) as parquet:
+                        for group in range(parquet.num_row_groups):
+                            end = position + parquet.metadata.row_group(group).num_rows
+                            if start < end:
+                                [requests] = read_groups(parquet, columns, (), [group])
+                                yield requests[start - position : stop - position]
+                                start = end
+                            if start >= stop:
+                                return
+                            position = end
+            except FileNotFoundError:  # merged since the listing
+                continue
+            return
+
     def read_part(
         self, part: Part, columns: Sequence[str] | None = None, where: Sequence[Condition] = ()
     ) -> Iterator[pa.Table]:

@@ -55,7 +55,10 @@ def open_parquet(file: pa.NativeFile, name: str) -> pq.ParquetFile:
 
 
 def read_groups(
-    parquet: pq.ParquetFile, columns: Sequence[str] | None, where: Sequence[Condition]
+    parquet: pq.ParquetFile,
+    columns: Sequence[str] | None,
+    where: Sequence[Condition],
+    groups: Sequence[int] = (),  # by default, all
 ) -> Iterator[pa.Table]:
     def read(group: int, names: Sequence[str]) -> pa.Table:
         # On one thread, which leaves the other cores to scoring.
@@ -65,7 +68,7 @@ def read_groups(
             [as_scored(one, schema) for one in stored.to_batches()], schema
         )
 
-    for group in range(parquet.num_row_groups):
+    for group in groups or range(parquet.num_row_groups):
         passing = np.ones(parquet.metadata.row_group(group).num_rows, np.bool_)
         for condition in where:
             if passing.any():
