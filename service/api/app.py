@@ -27,6 +27,7 @@ from urlsift.service.api.routes import (
     rules,
     score,
     session,
+    story,
     tokens,
 )
 from urlsift.service.core.settings import Settings
@@ -34,7 +35,7 @@ from urlsift.service.core.settings import Settings
 # Routes are tried in this order: the busiest first, and fixed paths before `/review/{id}`.
 GUARDED = (
     *(score, check, ingest),
-    *(export, blocklist, feed, explain, review, daily, followup),
+    *(export, blocklist, feed, explain, review, daily, followup, story),
     *(rules, attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)

@@ -17,6 +17,7 @@ from urlsift.service.cli.commands import (
     score,
     send,
     serve,
+    story,
     tokens,
     train,
     worker,
@@ -26,7 +27,7 @@ from urlsift.service.core.failures import reported_in_one_line
 PANELS = {
     "Work on files": (scan, score, train, evaluate),
     "Run the service": (serve, worker, backup, alerts),
-    "Use a running service": (send, operate, followup, feed, rules, labels, tokens),
+    "Use a running service": (send, operate, followup, story, feed, rules, labels, tokens),
 }
 
 

@@ -23,6 +23,7 @@ from urlsift.service.findings.days import EPOCH, day_numbers
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.coverage import Knowledge
 from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.review.story import Story, tell_stories
 from urlsift.service.findings.review.summary import Overview
 from urlsift.service.findings.rules import Rules
 from urlsift.service.findings.scoring import score_requests
@@ -30,6 +31,7 @@ from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
 from urlsift.service.storage.redis.labels import label_id
 
+MAX_STORIES = 20
 _MIN_QUEUE_SIZE = 1000
 _SUSPICIOUS_SIGHTINGS = 200_000  # a log may span years, so it gets ten times a day's room
 _SPOOL_MEMORY_BYTES = 256 * 2**20
@@ -42,7 +44,7 @@ class Traffic:
         self._paths, self._options, self._spool = paths, options, spool
 
     def read_and_keep(self, tally: Tally) -> Iterator[pa.RecordBatch]:
-        if total_bytes(self._paths) is not None:
+        if total_bytes(self._paths) is not None or self._spool.tell():
             yield from self.read(tally)
             return
         compressed = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
@@ -98,12 +100,23 @@ class Scan:
         queue = DayQueue(size, self.zone, baseline, capacity=_SUSPICIOUS_SIGHTINGS)
         for batch in map_in_order(score, requests):
             baseline.learn(batch)
-            if self.day:
-                days = day_numbers(batch["time"], self.zone)
-                batch = batch.filter(days == (self.day - EPOCH).days)
+            batch = self._of_the_day(batch)
             overview.count(batch)
             queue.fold(self.rules.lumped(batch))
         return self._review(queue.snapshot()), overview
+
+    def stories(
+        self, clients: Sequence[str], review: Review, requests: Iterable[pa.RecordBatch]
+    ) -> list[Story]:
+        """Return the stories of the first few clients. It reads the requests once more."""
+        if not clients:
+            return []
+        return tell_stories(clients[:MAX_STORIES], [review], map(self._of_the_day, requests))
+
+    def _of_the_day(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if self.day is None:
+            return batch
+        return batch.filter(day_numbers(batch["time"], self.zone) == (self.day - EPOCH).days)
 
     def _review(self, snapshot: Snapshot) -> Review:
         flagged = []

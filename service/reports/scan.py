@@ -1,5 +1,6 @@
 """What a scan has to say, before it takes the form of a table or a page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 from urlsift.service.core.text import counted
 from urlsift.service.findings.review.query import Query, listed
 from urlsift.service.findings.review.review import Page
+from urlsift.service.findings.review.story import Story
 from urlsift.service.findings.review.summary import ScanSummary
 
 _FILTERS = ("kind", "outcome", "host", "client", "text")
@@ -19,6 +21,7 @@ class ScanReport:
     query: Query
     zone: ZoneInfo
     day: date | None = None
+    stories: Sequence[Story] = ()
 
     @property
     def scope(self) -> str:

@@ -133,7 +133,7 @@ async def list_requests(context: AppContext, wanted: Annotated[PageQuery, Query(
 
     def render() -> bytes:
         search = wanted.search(context.settings.timezone)
-        with _reading_archive(context):
+        with reading_archive(context):
             days = wanted.days_in(context.archive, search)
             found = hunt(
                 context.archive,
@@ -171,7 +171,7 @@ async def export_requests(context: AppContext, wanted: Annotated[ExportQuery, Qu
 
     def start() -> Iterator[bytes | memoryview]:
         search = wanted.search(context.settings.timezone)
-        with _reading_archive(context):
+        with reading_archive(context):
             days = wanted.days_in(context.archive, search)
             batches = context.archive.read(days, SHOWN_SCHEMA.names, search.conditions())
             chunks = _encoded(batches, wanted.format)
@@ -202,7 +202,7 @@ def _encoded(batches: Iterator[pa.RecordBatch], form: str) -> Iterator[bytes | m
 
 
 @contextmanager
-def _reading_archive(context: Context) -> Iterator[None]:
+def reading_archive(context: Context) -> Iterator[None]:
     has_traffic = context.reviews.days.has_arrivals(within_days=context.settings.archive_days)
     try:
         # An API on another machine than the worker must not answer that nothing matches.

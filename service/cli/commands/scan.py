@@ -42,6 +42,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     HTML = "html"
+    STORIES = "stories"
     ADDRESSES = "addresses"
     PLAIN = "plain"
     NGINX = "nginx"
@@ -105,6 +106,7 @@ def scan(
     from urlsift.models.exploits import Catalogue
     from urlsift.service.core.times import time_zone
     from urlsift.service.findings.review.query import Query
+    from urlsift.service.findings.review.story import attackers
     from urlsift.service.findings.rules import Rules, read_rules
     from urlsift.service.jobs.scanning import Scan, open_traffic
     from urlsift.service.logs import ReadOptions
@@ -135,13 +137,18 @@ def scan(
     with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
         if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
+        tells_stories = output_format in (Format.STORIES, Format.HTML)
+        read = traffic.read_and_keep if tells_stories else traffic.read
         with reading("Scoring", files, notes=not learned) as tally:
-            review, overview = wanted.run(
-                detector, traffic.read(tally), model.name if model else None
-            )
+            review, overview = wanted.run(detector, read(tally), model.name if model else None)
+        page, stories = review.select(query), []
+        if tells_stories:
+            clients = [client] if client else attackers(page.items, review)
+            with reading("Following the attackers", files, notes=False) as again:
+                stories = wanted.stories(clients, review, traffic.read(again))
     skipped = (learned or tally).skipped
     summary = overview.summary(review, [*map(str, files)], tally.requests + skipped, skipped)
-    report = ScanReport(summary, review.select(query), query, zone, wanted.day)
+    report = ScanReport(summary, page, query, zone, wanted.day, stories)
     _print(output_format, report, review, trusted_proxies or [])
 
 
@@ -151,13 +158,16 @@ def _print(form: Format, report: "ScanReport", review: "Review", proxies: list[s
     from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
     from urlsift.service.reports.html import render_report
     from urlsift.service.reports.terminal.scan_table import finding_lines, summary_lines
+    from urlsift.service.reports.terminal.story import story_lines
 
     if form is Format.TABLE:
         write_lines([*summary_lines(report), "", *finding_lines(report)])
         return
     for line in summary_lines(report):
         note(line.plain)
-    if form is Format.JSONL:
+    if form is Format.STORIES:
+        write_lines(line for one in report.stories for line in ("", *story_lines(one, report.zone)))
+    elif form is Format.JSONL:
         write_result(findings_jsonl(report.page.items))
     elif form is Format.CSV:
         write_result(findings_csv(report.page.items))

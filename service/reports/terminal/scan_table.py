@@ -64,8 +64,8 @@ def finding_lines(report: ScanReport) -> Iterator[Text]:
             f"{finding['clients']:,}" if finding["clients"] else "-",
             _day(finding["last_seen"], report),
         )
-        yield Text(row, _style(finding))
-        yield Text(_INDENT + _request(finding))
+        yield Text(row, style_of(finding))
+        yield Text(_INDENT + request_line(finding))
         for detail in _details(finding):
             yield Text(_INDENT + printable(detail), "dim")
     yield Text()
@@ -82,13 +82,13 @@ def _what(finding: Finding) -> str:
     return "sweep" if finding["type"] == "sweep" else finding["kind"] or "not flagged"
 
 
-def _style(finding: Finding) -> str:
+def style_of(finding: Finding) -> str:
     if not finding["suspicious"]:
         return "dim"
     return "bold red" if finding["outcome"] in NOTABLE_OUTCOMES else "bold"
 
 
-def _request(finding: Finding) -> str:
+def request_line(finding: Finding) -> str:
     url = finding["url"]
     if finding["host"] and url.startswith("/"):
         url = finding["host"] + url

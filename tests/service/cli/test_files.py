@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import subprocess
 
 import pytest
@@ -106,6 +107,16 @@ def test_a_scans_report_names_its_cut_its_filters_and_its_zone(log, model, form)
     assert "The first 1 of 2 findings for --client 192.0.2.0/24 --flagged." in report
     assert "2026-03-13" in report
     assert "`" not in report.split("</style>")[-1]
+
+
+@pytest.mark.parametrize("form", ["stories", "html"])
+def test_scan_tells_an_attackers_story_in_time_order_with_all_that_it_took(model, form):
+    steps = [("/.env", 200, 70, 12), (SQLI, 500, 30, 11), ("/about", 200, 2_000_000, 13)]
+    text = "".join(line(url, "192.0.2.66", *answer) for url, *answer in steps) + line("/")
+    report = run_cli("scan", "-", "--model", model, "--format", form, input=text).stdout
+    story = report.split("step by step")[-1]
+    assert re.search(r"3 requests.* 2\.0 MB", story)
+    assert story.index("SQL injection") < story.index("Exposed file")
 
 
 def test_scan_lists_addresses(log, model):
