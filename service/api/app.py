@@ -15,6 +15,7 @@ from urlsift.service.api.routes import (
     check,
     daily,
     explain,
+    exploits,
     export,
     feed,
     followup,
@@ -36,7 +37,7 @@ from urlsift.service.core.settings import Settings
 GUARDED = (
     *(score, check, ingest),
     *(export, blocklist, feed, explain, review, daily, followup, story),
-    *(rules, attacks, models, tokens, session, metrics),
+    *(rules, exploits, attacks, models, tokens, session, metrics),
 )
 OPEN = (health, page)
 

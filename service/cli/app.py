@@ -8,6 +8,7 @@ from urlsift.service.cli.commands import (
     alerts,
     backup,
     evaluate,
+    exploits,
     feed,
     followup,
     labels,
@@ -25,7 +26,7 @@ from urlsift.service.cli.commands import (
 from urlsift.service.core.failures import reported_in_one_line
 
 PANELS = {
-    "Work on files": (scan, score, train, evaluate),
+    "Work on files": (scan, score, train, evaluate, exploits),
     "Run the service": (serve, worker, backup, alerts),
     "Use a running service": (send, operate, followup, story, feed, rules, labels, tokens),
 }
