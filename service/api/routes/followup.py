@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from itertools import chain
 from typing import Annotated, Any, Literal, NotRequired
-from zoneinfo import ZoneInfo
 
 import orjson
 import pyarrow as pa
@@ -15,6 +14,8 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
+from urlsift.models import ModelError
+from urlsift.models.exploits import Catalogue
 from urlsift.service.api.auth import require_analyst
 from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.routes.days import Day, FilterText, Lag, Offset, wait_for_worker
@@ -52,6 +53,7 @@ class RequestFilters(BaseModel):
     status: _Values = Field([], description="Such as 404 or 5xx.")
     method: _Values = []
     kind: _Values = []
+    exploit: FilterText | None = Field(None, description="A known exploit's id, matched afresh.")
     min_score: _Score | None = None
     max_score: _Score | None = None
     min_bytes: _Size | None = None
@@ -63,11 +65,12 @@ class RequestFilters(BaseModel):
         None, ge=1, le=MAX_DAYS, description="Search this many days with data, up to `day`."
     )
 
-    def search(self, zone: ZoneInfo) -> Search:
+    def search(self, context: Context) -> Search:
         filters = self.model_dump(include=set(RequestFilters.model_fields) - {"day", "days"})
         for name in ("since", "until"):
             if moment := filters[name]:
-                filters[name] = moment.replace(tzinfo=moment.tzinfo or zone)
+                filters[name] = moment.replace(tzinfo=moment.tzinfo or context.settings.timezone)
+        filters["exploit"] = _exploit(context, self.exploit) if self.exploit else None
         return Search(**filters)
 
     def days_in(self, archive: Archive, search: Search) -> list[date]:
@@ -132,7 +135,7 @@ async def list_requests(context: AppContext, wanted: Annotated[PageQuery, Query(
     lag = await wait_for_worker(context)
 
     def render() -> bytes:
-        search = wanted.search(context.settings.timezone)
+        search = wanted.search(context)
         with reading_archive(context):
             days = wanted.days_in(context.archive, search)
             found = hunt(
@@ -170,7 +173,7 @@ async def export_requests(context: AppContext, wanted: Annotated[ExportQuery, Qu
     lag = await wait_for_worker(context)
 
     def start() -> Iterator[bytes | memoryview]:
-        search = wanted.search(context.settings.timezone)
+        search = wanted.search(context)
         with reading_archive(context):
             days = wanted.days_in(context.archive, search)
             batches = context.archive.read(days, SHOWN_SCHEMA.names, search.conditions())
@@ -183,6 +186,14 @@ async def export_requests(context: AppContext, wanted: Annotated[ExportQuery, Qu
     }
     chunks = await run_in_threadpool(start)
     return StreamingResponse(chunks, headers=headers, media_type=MEDIA_TYPES[wanted.format])
+
+
+def _exploit(context: Context, name: str) -> Catalogue:
+    context.exploits.refresh()  # an entry may have been saved a moment ago
+    try:
+        return context.exploits.catalogue.only(name)
+    except ModelError as error:
+        raise UserError(f"exploit: {context.exploits.problem or error}") from error
 
 
 def _explained(line: bytes) -> dict[str, Any]:

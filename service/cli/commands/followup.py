@@ -25,6 +25,9 @@ def requests(
     status: Annotated[list[str] | None, typer.Option(help="404 or 5xx. May be repeated.")] = None,
     method: Annotated[list[str] | None, typer.Option(help="Such as POST. May be repeated.")] = None,
     kind: Annotated[list[str] | None, typer.Option(help="Such as sqli. May be repeated.")] = None,
+    exploit: Annotated[
+        str | None, typer.Option(metavar="ID", help="A known exploit, even one added since.")
+    ] = None,
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help="Lowest score.")] = None,
     max_score: Annotated[float | None, typer.Option(min=0, max=1, help="Highest score.")] = None,
     min_bytes: Annotated[int | None, typer.Option(min=0, help="Smallest response.")] = None,
@@ -53,7 +56,7 @@ def requests(
     filters: dict[str, object] = {"client": client, "path": path, "host": host, "text": text}
     filters |= {"user_agent": user_agent, "status": status, "method": method, "kind": kind}
     filters |= {"malicious": malicious, "min_score": min_score, "max_score": max_score}
-    filters |= {"min_bytes": min_bytes, "max_bytes": max_bytes}
+    filters |= {"min_bytes": min_bytes, "max_bytes": max_bytes, "exploit": exploit}
     filters |= {"since": since, "until": until, "day": day, "days": days}
     with running_service() as service:
         if output_format is Format.TABLE:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.texts import Integers, as_binary
+from urlsift.models.exploits import Catalogue
 from urlsift.service.core.errors import UserError
 from urlsift.service.findings.review.query import is_client
 from urlsift.service.findings.scoring import SCORED_SCHEMA
@@ -45,7 +47,7 @@ class Search:
     max_bytes: int | None = None
     since: datetime | None = None
     until: datetime | None = None  # the first moment that is left out
-    also: Condition | None = None
+    exploit: Catalogue | None = None  # of one entry, which may be newer than the requests
 
     def __post_init__(self) -> None:
         for low, high in (
@@ -80,7 +82,9 @@ class Search:
         conditions = [Condition.on(*one) for one in filters if one[-1] is not None]
         if text := self.text:
             conditions.append(Condition(TEXT_COLUMNS, lambda requests: has_text(requests, text)))
-        return [*conditions, self.also] if self.also else conditions
+        if self.exploit:
+            conditions.append(Condition(("url", "exploit"), partial(_is_exploit, self.exploit)))
+        return conditions
 
     def may_match_on(self, day: date) -> bool:
         """Tell whether the time range can touch a day, in whichever zone the day was filed."""
@@ -100,6 +104,12 @@ def _is_one_of(names: pa.Array, wanted: Sequence[str]) -> pa.BooleanArray:
 def _has_path(urls: pa.Array, wanted: str) -> pa.BooleanArray:
     (path,) = decoded_paths(as_binary([wanted]))
     return pc.equal(decoded_paths(urls), path)
+
+
+def _is_exploit(wanted: Catalogue, requests: pa.Table) -> pa.BooleanArray:
+    # The stored name counts too, since masking may have taken the payload out of the URL.
+    named = pc.is_in(pc.struct_field(requests["exploit"], "id"), pa.array([wanted.entries[0].id]))
+    return pc.or_(named, wanted.match(requests["url"]).entries >= 0)
 
 
 def _has_status(statuses: pa.Array, wanted: Sequence[str]) -> pa.BooleanArray:

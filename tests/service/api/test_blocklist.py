@@ -45,6 +45,11 @@ def test_a_benign_verdict_lifts_a_block(api):
     assert listed(api) == {EARLIER}
 
 
+def test_an_ignored_address_is_not_listed(api):
+    api.post("/rules", json={"client": "192.0.2.0/24", "reason": "our scanner"}).raise_for_status()
+    assert listed(api, hours=48) == {EARLIER}
+
+
 def test_a_crowdsec_decision_lasts_for_the_rest_of_its_block(api):
     decisions = api.get("/blocklist", params={"format": "crowdsec"}).json()
     (decision,) = (one for one in decisions if one["value"] == EARLIER)

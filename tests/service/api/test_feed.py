@@ -106,6 +106,16 @@ def test_findings_that_join_a_campaign_are_withdrawn(api, send):
     assert [one["type"] for one in changes if not one["withdrawn"]] == ["campaign"]
 
 
+def test_a_rule_withdraws_a_finding_until_it_is_removed(api, send):
+    read = Reader(api)
+    send(attack(1), attack(2))
+    read()
+    rule = api.post("/rules", json={"client": address(1), "reason": "ours"}).json()
+    assert [(one["url"], one["withdrawn"]) for one in read()] == [("/?id=b'", True)]
+    api.delete(f"/rules/{rule['id']}").raise_for_status()
+    assert [(one["url"], one["withdrawn"]) for one in read()] == [("/?id=b'", False)]
+
+
 def test_readers_side_by_side_each_get_every_finding_once(api, send):
     send(*(attack(number, day=number % 8) for number in range(24)))
     with ThreadPoolExecutor(3) as threads:

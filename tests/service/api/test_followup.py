@@ -85,6 +85,20 @@ def test_requests_can_come_with_their_decoded_url(api):
     assert item["explanation"]["before"] == "https://shop.example.com/.env?x=1"
 
 
+def test_an_exploit_is_found_in_requests_that_were_scored_without_it(
+    api, settings, redis_client, keys
+):
+    url = (
+        "/dana-na/../dana/html5acc/guacamole/../../../../../../etc/passwd?/dana/html5acc/guacamole/"
+    )
+    record(settings, harmless(url))
+    Steps(settings, redis_client, Lease(redis_client, keys)).fold()
+    answer = api.get("/requests", params={"exploit": "cve-2019-11510"}).json()
+    assert [item["url"] for item in answer["items"]] == [url]
+    unknown = api.get("/requests", params={"exploit": "CVE-0000-1"})
+    assert (unknown.status_code, unknown.json()["detail"][:8]) == (422, "exploit:")
+
+
 def test_the_command_passes_its_filters_on(cli):
     done = cli(
         *("--status", "2xx", "--status", "404", "--max-score", 0.5, "--since", DAY, "--newest")

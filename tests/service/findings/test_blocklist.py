@@ -3,8 +3,10 @@ from ipaddress import ip_network
 
 import pytest
 
-from tests.support.queues import address, page, request, review_of, word
+from tests.support.queues import address, page, queue_of, request, review_of, word
+from tests.support.worker import flagged, scored_batch
 from urlsift.service.findings.blocklist import block_list
+from urlsift.service.findings.review.review import Review
 
 ATTACKER, CRAWLER = "203.0.113.9", "198.51.100.66"
 GOOGLEBOT = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
@@ -41,6 +43,18 @@ def test_a_crawler_may_come_back_for_what_is_gone_but_may_not_sweep_for_secrets(
 
     assert not blocked(*crawl(["/error.log", *(f"/old/{word(n)}.php" for n in range(8))]))
     assert blocked(*crawl(SECRETS)) == [CRAWLER]
+
+
+def test_a_browser_is_not_blocked_for_the_address_of_the_page_that_sent_it():
+    def visit(referer):
+        evidence = {"part": "referer", "name": None, "text": "'"}
+        return flagged("/logo.png", client=ATTACKER, referer=referer, evidence=evidence)
+
+    def blocks(referer):
+        return block_list([Review(queue_of(scored_batch(visit(referer))).snapshot())])
+
+    assert not blocks(b"https://forum.example.com/?q=1'%20or%201=1")
+    assert blocks(b"1' or 1=1")
 
 
 def test_a_proxy_is_never_blocked():
