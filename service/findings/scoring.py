@@ -50,6 +50,7 @@ def score_requests(
     """
     scores = detector.score(
         batch["url"],
+        hosts=batch["host"],
         user_agents=batch["user_agent"],
         referers=batch["referer"],
         in_training=in_training,
@@ -65,7 +66,7 @@ def score_requests(
         "evidence": scores.evidence,
         "unusual": scores.unusual,
         "model": pa.repeat(pa.scalar(model, pa.string()), len(batch)),
-        "exploit": pa.nulls(len(batch), EXPLOIT_TYPE),
+        "exploit": scores.exploit,
     }
     if fingerprint_key is not None and scores.malicious.any():
         hashes = _fingerprints(scores, columns["url"], batch["host"], fingerprint_key)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from urlsift.featurizer.secrets import MASK
 from urlsift.models.detector.evidence import EVIDENCE_TYPE
 from urlsift.models.detector.requests import Requests
+from urlsift.models.exploits import EXPLOIT_TYPE
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.findings.queue.day_queue import DayQueue
 from urlsift.service.findings.review.coverage import Knowledge
@@ -34,7 +35,7 @@ class MarkDetector:
     def __init__(self, marks=MARKS):
         self.marks = marks
 
-    def score(self, urls, *, user_agents, referers, in_training):
+    def score(self, urls, *, hosts, user_agents, referers, in_training):
         masked = Requests.of(urls, user_agents, referers).masked()
         urls = urls.to_pylist()
         found = [*map(self._attack, urls, user_agents.to_pylist())]
@@ -48,6 +49,7 @@ class MarkDetector:
             kind=pa.array([one and one[0] for one in found], pa.string()),
             evidence=pa.array([one and one[1] for one in found], EVIDENCE_TYPE),
             payload=pa.array([one and one[2] for one in found], pa.binary()),
+            exploit=pa.nulls(len(urls), EXPLOIT_TYPE),
             unusual=pa.nulls(len(urls), pa.string()),
         )
 

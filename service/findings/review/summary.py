@@ -35,6 +35,7 @@ class ScanSummary(TypedDict):
     campaigns: int
     sweeps: int
     behaviours: int
+    ignored: int  # by rules
     proxies: list[str]
 
 
@@ -82,6 +83,7 @@ class Overview:
             campaigns=totals["types"].get("campaign", 0),
             sweeps=totals["types"].get("sweep", 0),
             behaviours=totals["types"].get("behaviour", 0),
+            ignored=totals["ignored"],
             proxies=self._proxies(review.proxies),
         )
 

@@ -76,8 +76,10 @@ class DayStore:
         return cast("bytes | None", self._client.hget(self._keys("day", day), "queue"))
 
     def counts(self, day: date) -> DayCounts:
-        stored = self._client.hget(self._keys("day", day), "counts")
-        return DayCounts.model_validate_json(stored) if stored else DayCounts()
+        return self.counts_of([day])[0]
+
+    def counts_of(self, days: Sequence[date]) -> list[DayCounts]:
+        return [DayCounts.model_validate_json(one or "{}") for one in self._fields(days, "counts")]
 
     def models(self, days: Sequence[date]) -> list[str | None]:
         """Return the version that scored each day: empty if several did, None for a new day."""
@@ -88,12 +90,9 @@ class DayStore:
 
     def revisions(self) -> dict[date, str]:
         """Return, for every stored day, a text that changes whenever the day is saved."""
-        days, pipeline = self.days(), self._client.pipeline(transaction=False)
-        for day in days:
-            pipeline.hget(self._keys("day", day), "revision")
-        return {
-            day: (one or b"").decode() for day, one in zip(days, pipeline.execute(), strict=True)
-        }
+        days = self.days()
+        revisions = self._fields(days, "revision")
+        return {day: (one or b"").decode() for day, one in zip(days, revisions, strict=True)}
 
     def baseline(self) -> bytes | None:
         return cast("bytes | None", self._client.get(self._keys("baseline")))
@@ -136,6 +135,12 @@ class DayStore:
             transaction.add("HDEL", self._keys("days", "models"), str(day))
         forgotten = int(arrived_until) // DAY_SECONDS * ORDINALS
         transaction.add("ZREMRANGEBYSCORE", self._keys("seen"), "-inf", forgotten)
+
+    def _fields(self, days: Sequence[date], name: str) -> list[bytes | None]:
+        pipeline = self._client.pipeline(transaction=False)
+        for day in days:
+            pipeline.hget(self._keys("day", day), name)
+        return list(pipeline.execute())
 
     def _seen_scores(self, fingerprints: Sequence[str]) -> dict[str, int]:
         if not fingerprints:
