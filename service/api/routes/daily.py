@@ -25,6 +25,11 @@ class Reviewed(BaseModel):
     precision: float | None = Field(description="The share of attacks among those.")
 
 
+class Hidden(BaseModel):
+    known: int = Field(description="Findings that an earlier day's verdict covers.")
+    ignored: int = Field(description="Suspicious requests that an ignore rule hides.")
+
+
 class DayFigures(BaseModel):
     day: date
     requests: int
@@ -35,6 +40,7 @@ class DayFigures(BaseModel):
 
 
 class Daily(DayFigures):
+    hidden: Hidden
     proxies: list[str] = Field(description="Client addresses that look like a proxy's.")
     lag: Lag
 
@@ -52,9 +58,16 @@ async def daily(context: AppContext, day: Day | None = None) -> Daily:
     """One day's figures, today's by default."""
     day = day or today(context)
     lag = await wait_for_worker(context)
-    figures = await asyncio.to_thread(_figures, context.reviews, day)
-    review = await asyncio.to_thread(context.reviews.of_day, day)
-    return Daily(**dict(figures), proxies=review.proxies, lag=lag)
+
+    def read() -> Daily:
+        [figures], review = _figures(context.reviews, [day]), context.reviews.of_day(day)
+        totals = review.totals()
+        # The worker's count is as old as the day's last request, and verdicts and rules change it.
+        figures.review.findings = totals["suspicious"]
+        hidden = Hidden.model_validate(totals)
+        return Daily(**dict(figures), hidden=hidden, proxies=review.proxies, lag=lag)
+
+    return await asyncio.to_thread(read)
 
 
 @router.get("/days")
@@ -68,12 +81,21 @@ async def day_range(
     lag = await wait_for_worker(context)
     days = await asyncio.to_thread(context.reviews.days.days)
     chosen = [day for day in days if (start or day) <= day <= (end or day)][-limit:]
-    items = await asyncio.to_thread(lambda: [_figures(context.reviews, day) for day in chosen])
-    zone = context.settings.timezone.key
-    return DayRange(today=today(context), timezone=zone, days=days, items=items, lag=lag)
+    items = await asyncio.to_thread(_figures, context.reviews, chosen)
+    return DayRange(
+        today=today(context),
+        timezone=context.settings.timezone.key,
+        days=days,
+        items=items,
+        lag=lag,
+    )
 
 
-def _figures(reviews: Reviews, day: date) -> DayFigures:
-    counts = reviews.days.counts(day)
-    review = Reviewed(findings=counts.findings, **reviews.verdicts.figures(day))
-    return DayFigures(day=day, review=review, **counts.model_dump(exclude={"findings"}))
+def _figures(reviews: Reviews, days: list[date]) -> list[DayFigures]:
+    stored = zip(
+        days, map(reviews.days.counts, days), reviews.verdicts.figures_of(days), strict=True
+    )
+    return [
+        DayFigures(day=day, review=Reviewed(findings=counts.findings, **verdicts), **dict(counts))
+        for day, counts, verdicts in stored
+    ]

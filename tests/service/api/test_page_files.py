@@ -25,3 +25,22 @@ def test_explaining_a_url_records_nothing(api):
     assert answer["explanation"]["payload"] == "<script>alert(1)</script>"
     assert answer["model"] == "starter"
     assert api.get("/scores/daily").json()["lag"]["requests"] == 0
+
+
+@pytest.mark.parametrize(
+    ("request_", "title", "suspicious"),
+    [
+        ("/pricing", "Not flagged", False),
+        ("/phpinfo.php", "Probe", True),
+        ({"url": "/phpinfo.php", "status": 200, "bytes": 70_000}, "Exposed file", True),
+        ("", "Not flagged", False),
+    ],
+)
+def test_a_tried_request_is_called_what_the_queue_calls_it(api, request_, title, suspicious):
+    answer = api.post("/explain", json={"url": request_}).json()
+    assert (answer["explanation"]["title"], answer["suspicious"]) == (title, suspicious)
+
+
+def test_a_tried_url_names_the_rule_that_would_hide_it(api):
+    rule = api.post("/rules", json={"path": "/phpinfo.php", "reason": "ours"}).json()
+    assert api.post("/explain", json={"url": "/phpinfo.php"}).json()["ignored_by"] == rule["id"]
