@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import skip_or_fail
-from tests.support.service import Service
+from tests.support.service import Service, client_for
 from tests.support.waiting import wait_until
 
 BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -46,14 +46,20 @@ def page(browser):
         dialog.accept()
 
     def on_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
+        if not request.url.startswith(
+            ("http://127.0.0.1:", "https://127.0.0.1:", "file:", "data:")
+        ):
             faults.append(f"asked for {request.url}")
 
     def on_console(message):
         if "Content Security Policy" in message.text:
             faults.append(message.text)
 
-    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+    with browser.new_context(
+        viewport={"width": 1400, "height": 900},
+        timezone_id="America/Los_Angeles",  # unlike any service's here
+        ignore_https_errors=True,  # the TLS proxy's certificate is the test's own
+    ) as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", faults.append)
@@ -77,13 +83,27 @@ def day():
 
 
 @pytest.fixture
+def next_day(day):
+    return next(_days).isoformat()
+
+
+@pytest.fixture
+def colleague(site, day):
+    """Another analyst's client. Their name starts with "ann"."""
+    issued = site.client.post("/tokens", json={"name": f"ann-{day}", "role": "analyst"}).json()
+    with client_for(site.url, issued["token"]) as client:
+        client.name, client.token = issued["name"], issued["token"]
+        yield client
+
+
+@pytest.fixture
 def record(site, day):
     """Record URLs or requests on the test's day, each from another client unless it names one."""
 
-    def record(*requests):
+    def record(*requests, on=day):
         rows = [
             {"client": f"10.0.{number // 250}.{number % 250}", "host": f"{day}.example.com"}
-            | {"time": f"{day}T12:00:00Z", "status": 403}
+            | {"time": f"{on}T12:00:00Z", "status": 403}
             | (request if isinstance(request, dict) else {"url": request})
             for number, request in enumerate(requests)
         ]

@@ -1,12 +1,15 @@
 """Payloads stay text. The `page` fixture also fails a test in which one runs or is fetched."""
 
 import json
+import sys
+import unicodedata
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import Error, expect
 
 from tests.support.programs import run_cli
+from urlsift.service.core.text import printable, score_text
 
 PAYLOADS = [
     "<script>alert('one')</script>",
@@ -48,6 +51,19 @@ def test_payloads_stay_text_on_the_page(page, day, record, visit):
     page.get_by_label("URL", exact=True).fill(f"/search?q={quote(HIDDEN)}")
     page.keyboard.press("Enter")
     assert_only_text(page)
+
+
+def test_the_page_spells_out_characters_and_cuts_scores_as_the_service_does(page, visit):
+    visit("try")
+    call = """async ([module, name, values]) =>
+        values.map((await import(`./static/js/${module}.js`))[name])"""
+    # The browser may know characters that are newer than Python.
+    characters = map(chr, range(sys.maxunicode + 1))
+    known = "".join(c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Cs"))
+    texts = [known[start : start + 500] for start in range(0, len(known), 500)]
+    assert page.evaluate(call, ["parts/sent", "visible", texts]) == list(map(printable, texts))
+    scores = [0.0, 0.4996, 0.5, 0.57, 0.9999999, 1.0, 0.1 + 0.2]
+    assert page.evaluate(call, ["lib/format", "score", scores]) == list(map(score_text, scores))
 
 
 def test_the_browser_itself_refuses_markup_from_a_string(page, visit):

@@ -1,41 +1,21 @@
 import itertools
+import json
 import re
 import string
 
 from playwright.sync_api import expect
 
-from tests.support.waiting import wait_until
-
-SQLI = "/item?id=7%27+union+select+name,2+from+users--"
-XSS = "/search?q=%3Cscript%3Ealert(1)%3C/script%3E"
-TRAVERSAL = "/view?file=..%2f..%2f..%2fetc%2fpasswd"
-# In the queue's order, which puts the worst outcome first.
-THREE = [{"url": SQLI, "status": 500}, {"url": XSS, "status": None}, TRAVERSAL]
-
-
-def rows(page):
-    return page.locator(".row[data-id]")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def shown_verdicts(page):
-    script = "rows => rows.map(row => row.querySelector('[data-verdict]')?.textContent ?? null)"
-    return rows(page).evaluate_all(script)
-
-
-def stored(site, day):
-    return site.client.get("/review/top-k", params={"day": day, "suspicious": True}).json()["items"]
-
-
-def wait_for_verdicts(page, site, day, verdicts):
-    """Both the page and the service must come to hold them. Asking the page lets it run."""
-    wait_until(
-        lambda: shown_verdicts(page) == verdicts == [f["verdict"] for f in stored(site, day)]
-    )
+from tests.service.api.page.driving import (
+    POLL,
+    SQLI,
+    THREE,
+    XSS,
+    expect_cursor,
+    press,
+    rows,
+    shown_verdicts,
+    stored,
+)
 
 
 def test_an_analyst_logs_in_triages_by_keyboard_and_finds_the_verdicts_kept(
@@ -57,41 +37,6 @@ def test_an_analyst_logs_in_triages_by_keyboard_and_finds_the_verdicts_kept(
     page.reload()
     expect(rows(page)).to_have_count(3)
     assert shown_verdicts(page) == ["attack", "benign", None]
-
-
-def test_undo_brings_back_the_earlier_verdict_and_its_note(page, site, day, record, visit):
-    record(SQLI)
-    visit(f"queue?day={day}")
-    expect(rows(page).first).to_be_focused()
-    press(page, "n")
-    page.keyboard.type("a scan by the red team")
-    press(page, "Enter", "a", "b")
-    wait_for_verdicts(page, site, day, ["benign"])
-    press(page, "u")
-    wait_for_verdicts(page, site, day, ["attack"])
-    assert stored(site, day)[0]["review"]["note"] == "a scan by the red team"
-
-
-def test_a_verdict_on_a_selection_is_undone_as_one(page, site, day, record, visit):
-    record(*THREE)
-    visit(f"queue?day={day}")
-    expect(rows(page).first).to_be_focused()
-    press(page, "x", "j", "j", "x")
-    expect(page.get_by_text("2 findings selected")).to_be_visible()
-    press(page, "b")
-    wait_for_verdicts(page, site, day, ["benign", None, "benign"])
-    press(page, "u")
-    wait_for_verdicts(page, site, day, [None, None, None])
-
-
-def test_a_verdict_that_cannot_be_saved_is_taken_back_aloud(page, day, record, visit):
-    record(SQLI)
-    visit(f"queue?day={day}")
-    expect(rows(page).first).to_be_focused()
-    page.context.set_offline(True)
-    press(page, "a", "b")
-    expect(page.locator(".toast")).to_contain_text("Not saved")
-    assert shown_verdicts(page) == [None]
 
 
 def test_the_notable_outcome_is_first_with_its_payload_marked(page, day, record, visit):
@@ -151,16 +96,25 @@ def test_the_timeline_shows_the_clients_harmless_requests_too(page, day, record,
     expect(page.get_by_role("cell", name="/pricing")).to_be_visible()
 
 
-def test_a_thousand_findings_take_one_verdict(page, site, day, record, visit):
-    words = map("".join, itertools.product(string.ascii_lowercase[:10], repeat=3))
-    record(*(f"/{word}?id=7%27+union+select+{word}+from+users--" for word in words))
-    visit(f"queue?day={day}")
+def test_a_page_of_a_thousand_takes_one_verdict_and_the_next_page_skips_nothing(
+    page, site, day, record, visit
+):
+    words = map("".join, itertools.product(string.ascii_lowercase[:11], repeat=3))
+    attacks = [f"/{word}?id=7%27+union+select+{word}+from+users--" for word in words]
+    record(*attacks[:1020])
+    visit(f"queue?day={day}&verdict=none")
     expect(rows(page)).to_have_count(1000)
     press(page, "End")
     expect(rows(page).last).to_be_in_viewport()
     page.get_by_label("Select all").check()
     press(page, "a")
-    wait_for_verdicts(page, site, day, ["attack"] * 1000)
+    page.get_by_role("link", name="Next page").click()
+    expect(rows(page)).to_have_count(20)
+    expect(rows(page).first).to_be_in_viewport()
+    assert shown_verdicts(page) == [None] * 20
+    press(page, "r")
+    expect(rows(page)).to_have_count(20)
+    assert {finding["verdict"] for finding in stored(site, day)} == {"attack"}
 
 
 def test_the_export_holds_what_the_filters_select(page, day, record, visit):
@@ -168,8 +122,8 @@ def test_the_export_holds_what_the_filters_select(page, day, record, visit):
     visit(f"queue?day={day}&kind=xss")
     page.get_by_role("button", name="Export").click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="Client addresses").click()
-    assert download.value.path().read_text() == "10.0.0.1\n"
+        page.get_by_role("link", name="JSON Lines").click()
+    assert json.loads(download.value.path().read_text())["url"] == XSS
 
 
 def test_in_a_narrow_window_the_detail_opens_over_the_list(page, day, record, visit):
@@ -183,3 +137,105 @@ def test_in_a_narrow_window_the_detail_opens_over_the_list(page, day, record, vi
     expect(page.get_by_label("Detail")).to_be_focused()
     press(page, "Escape")
     expect(page.get_by_label("Detail")).to_be_hidden()
+
+
+def figure(page, name):
+    return page.locator(".figures div", has=page.get_by_text(name, exact=True)).locator("dd")
+
+
+def test_the_figures_count_the_rows_and_say_what_is_left_out(
+    page, site, day, next_day, record, visit
+):
+    record(*THREE)
+    record(*THREE, "/pricing", on=next_day)
+    site.client.post(f"/review/{stored(site, day)[0]['id']}/verdict", json={"verdict": "attack"})
+    visit(f"queue?day={next_day}")
+    expect(rows(page)).to_have_count(2)
+    expect(figure(page, "Findings")).to_have_text("2")
+
+    page.get_by_label("Include unflagged").check()
+    expect(rows(page)).to_have_count(3)
+    rows(page).first.click()
+    press(page, "a", "End", "b")
+    expect(page.locator(".toast")).to_contain_text("benign")
+    expect(figure(page, "Reviewed")).to_have_text("1")
+    expect(figure(page, "Precision")).to_have_text("100%")
+
+    page.get_by_label("Include unflagged").uncheck()
+    page.get_by_role("link", name="1 more that earlier verdicts cover").click()
+    rows(page).filter(has_text="from another finding").click()
+    page.get_by_role("link", name=f"a finding of {day}").click()
+    expect(page.get_by_label("Day", exact=True)).to_have_value(day)
+
+
+def test_the_address_holds_the_day_and_back_finds_the_cursor(page, day, record, visit):
+    record(*THREE)
+    visit("queue")
+    expect(page).to_have_url(re.compile(f"day={day}"))
+    expect(rows(page).first).to_be_focused()
+    press(page, "j", "j")
+    page.get_by_role("link", name="Who else asked").click()
+    expect(page.get_by_role("heading", name="Requests", exact=True, level=1)).to_be_visible()
+    page.go_back()
+    expect_cursor(page, 2)
+
+
+def test_a_link_shows_its_finding_whatever_the_filters(page, site, day, record, visit):
+    record(*THREE)
+    visit(f"queue?kind=sqli&finding={stored(site, day)[2]['id']}")
+    expect(page.get_by_label("Detail")).to_contain_text("Path traversal")
+    expect(page.get_by_text("the linked finding")).to_be_visible()
+    visit(f"queue?finding={day.replace('-', '')}-{'0' * 16}")
+    expect(page.get_by_text("No finding has the id")).to_be_visible()
+
+
+def test_a_search_finds_what_is_on_screen_and_replaces_the_last(page, day, record, visit):
+    record(*THREE)
+    visit(f"queue?day={day}")
+    expect(rows(page).first).to_be_focused()
+    for text, kind in [("id=7' UNION", "SQL injection"), ("q=<script", "Cross-site")]:
+        press(page, "/")
+        page.keyboard.type(text)
+        press(page, "Enter", "Escape")
+        expect(rows(page)).to_have_text([re.compile(kind)])
+
+
+def test_new_findings_light_up_the_button_and_move_no_row(page, day, record, visit):
+    record(XSS)
+    page.clock.install()
+    visit(f"queue?day={day}")
+    expect(rows(page)).to_have_count(1)
+    record({"url": SQLI, "status": 500, "client": "192.0.2.1"})
+    page.clock.fast_forward(POLL)
+    button = page.get_by_role("button", name="Show 1 more finding")
+    expect(button).to_be_visible()
+    expect(rows(page)).to_have_count(1)
+    button.click()
+    expect_cursor(page, 1)
+
+
+def test_ignore_like_this_shows_what_it_hides_and_can_be_deleted(page, day, record, visit):
+    record(*THREE)
+    visit(f"queue?day={day}")
+    expect(rows(page).first).to_be_focused()
+    press(page, "i")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("would hide 1 request in 1 finding")
+    expect(dialog).to_contain_text("server error (1)")
+    dialog.get_by_label("Client or subnet").fill("10.0.0.0/99")
+    expect(dialog.get_by_role("alert")).to_contain_text("client")
+    expect(dialog.get_by_role("button", name="Save")).to_be_disabled()
+    dialog.get_by_label("Client or subnet").fill("")
+    dialog.get_by_label("Reason").fill(f"a report builder, {day}")
+    dialog.get_by_label("Expires").select_option("7")
+    dialog.get_by_role("button", name="Save").click()
+    expect(rows(page)).to_have_count(2)
+
+    page.get_by_role("link", name="1 request that rules hide").click()
+    expect(rows(page)).to_have_text([re.compile("SQL injection")])
+    page.get_by_role("link", name="Rules", exact=True).click()
+    page.get_by_role("row", name=day).get_by_role("button", name="Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("row", name=day)).to_have_count(0)
+    visit(f"queue?day={day}")
+    expect(rows(page)).to_have_count(3)

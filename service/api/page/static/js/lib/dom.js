@@ -19,6 +19,20 @@ export function fill(element, ...children) {
   return element;
 }
 
+/**
+ * As `fill`, but keeps each child element whose text is the same. Drawing one again would take the
+ * focus from it, fold what is unfolded, and make a screen reader repeat it.
+ */
+export function update(element, ...children) {
+  const fresh = children.flat(Infinity).filter(isPresent);
+  for (const [index, child] of fresh.entries()) {
+    const old = element.children[index];
+    if (!old) element.append(child);
+    else if (old.textContent !== child.textContent) old.replaceWith(child);
+  }
+  for (const old of [...element.children].slice(fresh.length)) old.remove();
+}
+
 function isPresent(value) {
   return value !== null && value !== undefined && value !== false;
 }

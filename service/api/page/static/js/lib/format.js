@@ -22,8 +22,18 @@ export const percent = (share) => (share === null ? NOTHING : `${Math.round(shar
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-// Cut, not rounded: 0.4996 is under the threshold and must not read as 0.500.
+// As the service's `score_text`. Cut, not rounded: 0.4996 is under the threshold and must not read as 0.500.
 export const score = (value) => value.toFixed(12).slice(0, 5);
+
+const SIZE_UNITS = ["kB", "MB", "GB", "TB"];
+
+export function size(bytes) {
+  if (bytes === null) return NOTHING;
+  const power = Math.min(Math.floor(Math.log10(bytes) / 3), SIZE_UNITS.length);
+  return power > 0
+    ? `${(bytes / 1000 ** power).toFixed(1)} ${SIZE_UNITS[power - 1]}`
+    : plural(bytes, "byte");
+}
 
 export const longDay = (day) => days.format(new Date(day));
 export const moment = (time) => (time ? times.format(new Date(time)) : NOTHING);

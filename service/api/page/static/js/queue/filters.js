@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { capital } from "../lib/format.js";
 import { terms } from "../lib/terms.js";
-import { choice, onSubmit } from "../lib/widgets.js";
+import { choice, fieldsOf, onSubmit, searchField, tick } from "../parts/forms.js";
 
 const TYPING_PAUSE_MS = 300;
 const VERDICTS = {
@@ -12,40 +12,35 @@ const VERDICTS = {
   attack: "Marked attack",
   benign: "Marked benign",
   any: "Any, also known",
+  ignored: "Ignored",
 };
 const ORDERS = { "": "By priority", score: "By score", novelty: "By novelty" };
 
 /** The toolbar, which calls `onChange` with its non-empty fields. */
 export function filterBar(params, onChange) {
-  const search = (name, label, placeholder) =>
-    h("input", { name, type: "search", value: params[name], placeholder, "aria-label": label });
-  const tick = (name, label) =>
-    h(
-      "label",
-      h("input", { name, type: "checkbox", value: "true", checked: !!params[name] }),
-      label,
-    );
+  const search = (name, label) => searchField(name, label, params[name]);
+  const box = (name, label) => tick(name, label, !!params[name]);
   const outcomes = Object.fromEntries(terms.outcomes.map((name) => [name, capital(name)]));
   const form = h(
     "form.filters",
     { role: "search", autocomplete: "off", spellcheck: "false" },
-    search("text", "Search URLs and payloads", "Search URLs and payloads"),
-    search("client", "Client address or subnet", "Client or subnet"),
-    search("host", "Host", "Host"),
+    search("text", "Search URLs"),
+    search("client", "Client or subnet"),
+    search("host", "Host"),
     choice("kind", { "": "Any kind", ...terms.kinds }, params.kind),
     choice("outcome", { "": "Any outcome", ...outcomes }, params.outcome),
     choice("verdict", VERDICTS, params.verdict),
     choice("by", ORDERS, params.by, "Order"),
-    tick("new", "New only"),
-    tick("missed", "Missed by rules"),
-    tick("unflagged", "Include unflagged"),
+    box("new", "New only"),
+    box("missed", "Missed by rules"),
+    box("unflagged", "Include unflagged"),
     h("button", { hidden: true }), // Enter submits a form of several fields only if it has a button
   );
 
   let timer;
   function changed() {
     clearTimeout(timer);
-    onChange(Object.fromEntries([...new FormData(form)].filter(([, value]) => value)));
+    onChange(fieldsOf(form));
   }
   form.addEventListener("input", ({ target }) => {
     // What is merely unusual is not flagged, so this order would otherwise show none of it.
@@ -58,5 +53,10 @@ export function filterBar(params, onChange) {
 
 /** The address's filters as parameters of `/review/top-k` and `/review/export`. */
 export function toQuery({ unflagged, missed, ...filters }) {
-  return { ...filters, suspicious: unflagged ? null : true, rule_flagged: missed ? false : null };
+  return {
+    ...filters,
+    ...(filters.verdict === "ignored" && { verdict: "any", ignored: true }),
+    suspicious: unflagged ? null : true,
+    rule_flagged: missed ? false : null,
+  };
 }

@@ -1,7 +1,8 @@
 // The queue's keyboard shortcuts, and the dialog that lists them.
 
 import { h } from "../lib/dom.js";
-import { ask, facts } from "../lib/widgets.js";
+import { ask } from "../parts/forms.js";
+import { facts } from "../parts/widgets.js";
 
 const SHORTCUTS = [
   { keys: ["j", "ArrowDown"], action: "next", text: "Next finding" },
@@ -13,6 +14,7 @@ const SHORTCUTS = [
   { keys: ["u"], action: "undo", text: "Undo" },
   { keys: ["n"], action: "note", text: "Write a note for the verdict" },
   { keys: ["x"], action: "select", text: "Select, for a verdict on several" },
+  { keys: ["i"], action: "ignore", text: "Ignore like this: write a rule" },
   { keys: ["Enter"], action: "open", text: "Go to the detail" },
   { keys: ["Escape"], action: "back", text: "Back to the list; clear the selection" },
   { keys: ["/"], action: "search", text: "Search" },
@@ -38,7 +40,7 @@ export function bindKeys(actions, signal) {
 function belongsElsewhere({ key, target, ctrlKey, metaKey, altKey }) {
   if (ctrlKey || metaKey || altKey || document.querySelector("dialog, :popover-open")) return true;
   if (key === "Escape") return false;
-  if (target.matches("select, input:not([type=checkbox])")) return true;
+  if (target.matches("select, textarea, input:not([type=checkbox])")) return true;
   if (key === "Enter") return target.matches("a, button, summary");
   // In the detail, the arrows, Home and End scroll.
   return key.length > 1 && target.closest(".detail") !== null;

@@ -1,16 +1,11 @@
 // The rows of the queue, with a cursor and a selection. A change redraws only the rows it touches.
 
 import { fill, h } from "../lib/dom.js";
-import * as format from "../lib/format.js";
-import { highlighted, visible } from "../lib/sent.js";
-import { outcomeBadge, verdictBadge } from "../lib/widgets.js";
-
-// A row has one line for the URL, which must reach the payload however long the URL is.
-const LEAD_CHARACTERS = 44;
-const TAIL_CHARACTERS = 160;
+import { drawRow, emptyRow } from "./row.js";
 
 export class FindingList {
   findings = [];
+  #byId = new Map();
   #rows = new Map();
   #selected = new Set();
   #cursor = -1;
@@ -18,7 +13,7 @@ export class FindingList {
   #selectAll = h("input", { type: "checkbox", "aria-label": "Select all" });
   #events;
 
-  /** `events` has `moved(finding)`, `opened()` and `selected(count)`. */
+  /** `events` has `moved()`, `opened()` and `selected()`, and `stateOf(finding)` as `Triage` has. */
   constructor(events) {
     this.#events = events;
     this.#selectAll.addEventListener("change", () => this.selectAll(this.#selectAll.checked));
@@ -48,14 +43,37 @@ export class FindingList {
     return [...this.#selected];
   }
 
-  /** Replaces the rows. The cursor goes to the finding `id` if it is there, or else to the top. */
+  find(id) {
+    return this.#byId.get(id);
+  }
+
+  /** Whether the cursor's row has been scrolled out of the window. */
+  isCursorAway() {
+    const { top, bottom } = this.#rows.get(this.current).getBoundingClientRect();
+    return bottom < 0 || top > innerHeight;
+  }
+
+  /**
+   * Replaces the rows, and keeps the selection and the focus. The cursor goes to the finding `id`
+   * if it is there, or else to the top.
+   */
   show(findings, id) {
+    const hadFocus = this.#body.contains(document.activeElement);
+    const selected = this.selection;
+    const row = (index) => emptyRow((event) => this.#clicked(event, index));
     this.findings = findings;
-    this.#rows = new Map(findings.map((finding, index) => [finding, this.#row(finding, index)]));
+    this.#byId = new Map(findings.map((finding) => [finding.id, finding]));
+    this.#rows = new Map(findings.map((finding, index) => [finding, row(index)]));
     this.#cursor = -1;
+    this.#selected.clear();
+    for (const finding of findings) this.redraw(finding);
     fill(this.#body, [...this.#rows.values()]);
-    this.selectAll(false);
-    this.moveTo(findings.findIndex((finding) => finding.id === id));
+    this.moveTo(findings.indexOf(this.find(id)));
+    this.#select(
+      selected.flatMap((old) => this.find(old.id) ?? []),
+      true,
+    );
+    if (hadFocus) this.focus();
   }
 
   moveTo(index) {
@@ -63,7 +81,7 @@ export class FindingList {
     this.#cursor = Math.max(0, Math.min(index, this.findings.length - 1));
     this.#markCurrent(true);
     this.#rows.get(this.current)?.scrollIntoView({ block: "nearest" });
-    this.#events.moved(this.current);
+    this.#events.moved();
   }
 
   step(rows) {
@@ -76,10 +94,7 @@ export class FindingList {
   }
 
   redraw(finding) {
-    const row = this.#rows.get(finding);
-    if (!row) return;
-    row.classList.toggle("reviewed", finding.verdict !== null);
-    fill(row.querySelector(".headline"), headline(finding));
+    drawRow(this.#rows.get(finding), finding, this.#events.stateOf(finding));
   }
 
   toggle(finding) {
@@ -96,14 +111,13 @@ export class FindingList {
       if (chosen) this.#selected.add(finding);
       else this.#selected.delete(finding);
       const row = this.#rows.get(finding);
-      if (!row) continue;
       row.ariaSelected = String(chosen);
       row.querySelector("input").checked = chosen;
     }
     const { size } = this.#selected;
     this.#selectAll.checked = size > 0 && size === this.findings.length;
     this.#selectAll.indeterminate = size > 0 && size < this.findings.length;
-    this.#events.selected(size);
+    this.#events.selected();
   }
 
   #markCurrent(isCurrent) {
@@ -123,39 +137,4 @@ export class FindingList {
     this.step(index - this.#cursor);
     if (!event.shiftKey && !event.target.closest(".pick")) this.#events.opened();
   }
-
-  #row(finding, index) {
-    const cell = (style, ...content) => h(`div.${style}`, { role: "gridcell" }, ...content);
-    const onclick = (event) => this.#clicked(event, index);
-    return h(
-      finding.verdict ? "div.row.reviewed" : "div.row",
-      { role: "row", tabindex: -1, "aria-selected": "false", "data-id": finding.id, onclick },
-      cell("pick", h("input", { type: "checkbox", tabindex: -1, "aria-label": "Select" })),
-      cell("what", h("div.headline", headline(finding)), highlighted(oneLine(finding.explanation))),
-      cell("number", format.count(finding.count)),
-      cell("number", finding.clients ? format.count(finding.clients) : format.NOTHING),
-      cell("number.optional", format.score(finding.score)),
-      cell("number.optional", format.clock(finding.last_seen)),
-    );
-  }
-}
-
-function headline(finding) {
-  const origin = [finding.clients === 1 && finding.client_samples[0], finding.host];
-  return [
-    h("strong", finding.explanation.title),
-    outcomeBadge(finding),
-    finding.new && finding.suspicious && !finding.verdict && h("span.badge.accent", "new"),
-    finding.verdict && verdictBadge(finding.verdict),
-    finding.known && h("span.badge", "known"),
-    h("span.origin", visible(origin.filter(Boolean).join(" → "))),
-  ];
-}
-
-function oneLine({ before, payload, after }) {
-  if (!payload) return { before: before.slice(0, TAIL_CHARACTERS), payload, after: "" };
-  const half = LEAD_CHARACTERS / 2;
-  const isLong = before.length > LEAD_CHARACTERS;
-  const lead = isLong ? `${before.slice(0, half)}…${before.slice(-half)}` : before;
-  return { before: lead, payload, after: after.slice(0, TAIL_CHARACTERS) };
 }

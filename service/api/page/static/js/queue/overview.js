@@ -2,18 +2,19 @@
 
 import { fill, h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { queryString } from "../lib/route.js";
-import { visible } from "../lib/sent.js";
-import { figures } from "../lib/widgets.js";
+import { href, queryString } from "../lib/route.js";
+import { visible } from "../parts/sent.js";
+import { figures } from "../parts/widgets.js";
 
 const EXPORTS = {
   csv: "CSV, for a spreadsheet",
   jsonl: "JSON Lines, for a SIEM",
-  addresses: "Client addresses, one a line",
+  ecs: "Elastic Common Schema",
+  addresses: "Block list: addresses",
+  nginx: "Block list: nginx",
+  crowdsec: "Block list: CrowdSec",
 };
 const MOST_EXPORTED = 100_000;
-// The worker folds every few seconds, so a shorter lag is not worth a word.
-const NOTABLE_LAG_SECONDS = 30;
 
 /** A date field between buttons that skip to the nearest days with traffic. */
 export function dayPicker(day, { days, today, timezone }, go) {
@@ -51,7 +52,7 @@ export function dayFigures({ requests, malicious, review }) {
     ["Requests", format.count(requests)],
     ["Flagged", format.count(malicious)],
     ["Findings", format.count(review.findings)],
-    ["Reviewed", format.count(review.attack + review.benign)],
+    ["Reviewed", format.count(review.reviewed)],
     ["Precision", format.percent(review.precision)],
   ]);
 }
@@ -62,12 +63,12 @@ export function proxyNotice(proxies) {
   return proxies.length ? h("p.notice", `Looks like a proxy: ${addresses}. ${advice}`) : null;
 }
 
-export function lagNotice({ requests, seconds, worker_alive: isAlive, error }) {
-  const waiting = `Not in the queue yet: ${format.plural(requests, "request")}.`;
-  if (error) return h("p.notice", `The worker failed: ${visible(error)}. ${waiting}`);
-  if (!isAlive) return h("p.notice", `No worker is running. ${waiting}`);
-  if (seconds < NOTABLE_LAG_SECONDS) return null;
-  return h("p.notice", `The worker is ${Math.round(seconds)} seconds behind. ${waiting}`);
+/** Says why the finding that a link names is not simply one of the rows. */
+export function linkNotice(id, finding) {
+  if (finding)
+    return h("p.notice.quiet", "The first row is the linked finding, which this list leaves out.");
+  const text = `No finding has the id ${visible(id)} now. Its day may have expired. `;
+  return h("p.notice", text, h("a", { href: href("verdicts") }, "Verdicts"), " are kept.");
 }
 
 /** A button whose menu exports whatever `currentQuery()` selects when it is opened. */

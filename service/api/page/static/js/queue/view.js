@@ -1,113 +1,138 @@
 // The queue of one day: ties the filters, the list, the detail and the verdicts together.
 
 import * as api from "../lib/api.js";
-import { connectTraffic } from "../lib/connect.js";
-import { fill, h } from "../lib/dom.js";
+import { dayOfFinding } from "../lib/days.js";
+import { fill, h, update } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { poll } from "../lib/poll.js";
-import { href, navigate, remember } from "../lib/route.js";
-import { visible } from "../lib/sent.js";
-import { pager } from "../lib/widgets.js";
+import { navigate, remember } from "../lib/route.js";
+import { latestOnly, throttled } from "../lib/timing.js";
+import { connectTraffic } from "../parts/connect.js";
+import { toastError } from "../parts/toast.js";
+import { problem } from "../parts/widgets.js";
+import { ruleLike } from "../rules/form.js";
+import { Desk } from "../triage/desk.js";
+import { Drafts } from "../triage/drafts.js";
+import { whenSaved } from "../triage/outbox.js";
 import { Detail } from "./detail.js";
 import { filterBar, toQuery } from "./filters.js";
 import { bindKeys, showKeys } from "./keys.js";
 import { FindingList } from "./list.js";
-import { dayFigures, dayPicker, exportMenu, lagNotice, proxyNotice } from "./overview.js";
-import { Triage } from "./triage.js";
-import { verdictForm } from "./verdict-form.js";
+import { dayFigures, dayPicker, exportMenu, linkNotice, proxyNotice } from "./overview.js";
+import { fetchFinding, fetchPage, footer } from "./paging.js";
 
-const PAGE_ROWS = 1000;
-const POLL_MS = 10_000;
+// Browsers ignore a page that changes its address much more often.
+const ADDRESS_INTERVAL_MS = 350;
 
-export async function queueView({ params, signal }) {
-  const calendar = await api.calendar(signal);
-  if (!calendar.days.length) return waitForTraffic(calendar.lag, signal);
-  const queue = new Queue(params, calendar, signal);
-  await queue.load(params.finding);
+export async function queueView({ params: { finding, ...params }, session, calendar, signal }) {
+  const { days, lag } = await calendar;
+  if (!days.length) return connectTraffic(lag, signal);
+  const day = params.day ?? dayOfFinding(finding) ?? days.at(-1);
+  const queue = new Queue({ day, ...params }, new Drafts(session.name), signal);
+  queue.showCalendar(await calendar);
+  await queue.load(finding);
   return queue.element;
-}
-
-function waitForTraffic(lag, signal) {
-  async function look() {
-    const { days } = await api.calendar(signal);
-    if (days.length) location.reload();
-  }
-  poll(look, POLL_MS / 2, signal);
-  return h("div", lag.requests > 0 && lagNotice(lag), connectTraffic());
-}
-
-/** Keeps the service's order, but moves what is new to the front of each outcome. */
-function newFirst(findings) {
-  const runs = Map.groupBy(findings, ({ suspicious, outcome }) => suspicious && outcome);
-  return [...runs].flatMap(([outcome, run]) =>
-    outcome ? run.toSorted((a, b) => b.new - a.new) : run,
-  );
 }
 
 class Queue {
   #picker = h("div");
   #figures = h("div");
-  #notices = h("div", { role: "status" });
-  #bulk = h("div.bulk", { hidden: true });
+  #proxies = h("div");
+  #linked = h("div");
   #footer = h("div.footer", { role: "status" });
   #refresh = h("button", { onclick: () => this.#reload() }, "Refresh");
-  #loading = new AbortController();
+  #noteAddress = throttled(() => this.#writeAddress(), ADDRESS_INTERVAL_MS);
   #findingsWhenLoaded = 0;
   #calendarShown;
+  #address = location.hash;
   #params;
-  #day;
   #signal;
+  #nextLoad;
   #list;
+  #desk;
   #detail;
-  #triage;
 
-  constructor({ finding: _, ...params }, calendar, signal) {
+  constructor(params, drafts, signal) {
     this.#params = params;
-    this.#day = params.day ?? calendar.days.at(-1);
     this.#signal = signal;
-    this.#detail = new Detail({
-      mark: (verdict, note) => this.#markCurrent(verdict, note),
-      closed: () => this.#back(),
-    });
+    this.#nextLoad = latestOnly(signal);
     this.#list = new FindingList({
-      moved: (finding) => this.#detail.show(finding),
-      opened: () => this.element.classList.add("open"),
-      selected: (count) => this.#showBulk(count),
+      stateOf: (finding) => this.#desk.triage.stateOf(finding),
+      moved: () => this.#showCurrent(),
+      opened: () => this.#open(),
+      selected: () => this.#desk.show(),
     });
-    const verdictEvents = {
-      changed: (findings) => this.#redraw(findings),
+    this.#desk = new Desk(this.#list, drafts, {
+      changed: () => this.#showCurrent(),
       saved: () => this.#loadFigures().catch(console.warn),
-    };
-    this.#triage = new Triage(verdictEvents, signal);
+      leftNote: () => this.#list.focus(),
+      isDetailShown: () => this.#detail.element.checkVisibility(),
+    });
+    const detailEvents = { closed: () => this.#back(), ignore: () => this.#ignore() };
+    this.#detail = new Detail(this.#desk.form, detailEvents, signal);
     this.element = this.#layOut();
-    this.#showCalendar(calendar);
     bindKeys(this.#shortcuts(), signal);
-    poll(() => this.#lookForNews(), POLL_MS, signal);
+    const look = ({ detail }) => this.#lookForNews(detail).catch(console.warn);
+    addEventListener("calendar", look, { signal });
+    // Before any link is followed, so that Back finds the cursor.
+    addEventListener("click", () => this.#writeAddress(), { signal });
   }
 
-  /** Fetches the rows that the filters select, and puts the cursor on the finding `id`. */
-  async load(id) {
-    this.#loading.abort();
-    this.#loading = new AbortController();
-    const signal = AbortSignal.any([this.#signal, this.#loading.signal]);
-    const offset = Number(this.#params.offset) || 0;
-    const query = { ...this.#query(), offset, k: PAGE_ROWS, explain: true };
-    await this.#triage.settled();
+  /** Fetches the rows that the filters select. The finding `linked` is shown even if they don't. */
+  async load(linked) {
+    const signal = this.#nextLoad();
+    this.#writeAddress(linked);
+    const read = async () => {
+      const page = await fetchPage(this.#params, signal);
+      const isListed = !linked || page.items.some(({ id }) => id === linked);
+      return [page, isListed ? undefined : await fetchFinding(linked, signal)];
+    };
     try {
-      const [{ items, total }, findings] = await Promise.all([
-        api.get("review/top-k", query, signal),
-        this.#loadFigures(),
-      ]);
+      const [page, unlisted] = await whenSaved(read);
       if (signal.aborted) return;
-      this.#noteLoaded(findings);
-      this.#triage.follow(items);
-      this.#list.show(this.#params.by ? items : newFirst(items), id);
-      this.#showFooter(offset, total);
+      fill(this.#linked, unlisted !== undefined && linkNotice(linked, unlisted));
+      this.#showPage(page, unlisted, linked);
     } catch (error) {
       if (signal.aborted) return;
-      this.#list.show([]);
-      fill(this.#footer, h("p.problem", visible(error.message)));
+      this.#showRows([]);
+      fill(this.#footer, problem(error));
     }
+  }
+
+  showCalendar(calendar) {
+    const state = `${calendar.today} ${calendar.days}`;
+    if (state === this.#calendarShown) return;
+    this.#calendarShown = state;
+    const go = (day) => navigate("queue", { ...this.#filters(), day });
+    fill(this.#picker, dayPicker(this.#params.day, calendar, go));
+  }
+
+  #showPage(page, unlisted, linked) {
+    this.#findingsWhenLoaded = page.daily.review.findings;
+    fill(this.#refresh, "Refresh").classList.remove("primary");
+    this.#showFigures(page.daily);
+    this.#desk.triage.reconcile(page.items);
+    this.#showRows(unlisted ? [unlisted, ...page.items] : page.items, linked);
+    fill(this.#footer, footer(this.#params, page));
+  }
+
+  #showRows(findings, linked) {
+    const { current } = this.#list;
+    // The rest of a note that is being typed must not go to another finding.
+    const isHeld = this.#desk.isTyping && !findings.some(({ id }) => id === current.id);
+    this.#list.show(isHeld ? [current, ...findings] : findings, linked ?? current?.id);
+    this.#desk.showUnsaved();
+  }
+
+  #showCurrent() {
+    this.#detail.show(this.#list.current);
+    this.#desk.show();
+    this.#noteAddress();
+  }
+
+  #writeAddress(finding = this.#list.current?.id) {
+    if (this.#signal.aborted || location.hash !== this.#address) return; // the view is being left
+    remember("queue", { ...this.#params, finding });
+    this.#address = location.hash;
   }
 
   #layOut() {
@@ -115,7 +140,7 @@ class Queue {
       "div.actions",
       h("button.quiet", { onclick: showKeys }, "Keys", h("kbd", { "aria-hidden": "true" }, "?")),
       this.#refresh,
-      exportMenu(() => this.#query()),
+      exportMenu(() => ({ ...toQuery(this.#filters()), harmless: this.#params.unflagged })),
     );
     const rows = h(
       "div.rows",
@@ -128,9 +153,13 @@ class Queue {
     return h(
       "div.queue",
       h("div.overview", this.#picker, this.#figures, tools),
-      this.#notices,
+      h("div.about-day", { role: "status" }, this.#proxies, this.#linked),
       filterBar(this.#params, (filters) => this.#filter(filters)),
-      h("div.panes", h("div.listing", rows, this.#bulk), this.#detail.element),
+      h(
+        "div.panes",
+        h("div.listing", rows, this.#desk.unsaved, this.#desk.bulkBar),
+        this.#detail.element,
+      ),
     );
   }
 
@@ -141,120 +170,68 @@ class Queue {
       previous: () => list.step(-1),
       first: () => list.step(-Infinity),
       last: () => list.step(Infinity),
-      attack: () => this.#markByKey("attack"),
-      benign: () => this.#markByKey("benign"),
-      undo: () => this.#undo(),
+      attack: () => this.#desk.mark("attack"),
+      benign: () => this.#desk.mark("benign"),
+      undo: () => this.#desk.undo(),
       select: () => list.toggle(list.current),
-      note: () => this.#open().focusNote(),
-      open: () => this.#open().element.focus(),
+      note: () => {
+        if (!list.selection.length) this.#open();
+        this.#desk.focusNote();
+      },
+      ignore: () => this.#ignore(),
+      open: () => this.#open().focus(),
       back: () => this.#back(),
-      search: () => this.element.querySelector("[name=text]").focus(),
+      search: () => this.element.querySelector("[name=text]").select(),
       refresh: () => this.#reload(),
       help: showKeys,
     };
   }
 
-  #query() {
-    const { offset: _, ...filters } = this.#params;
-    return { ...toQuery(filters), day: this.#day };
+  #filters() {
+    const { offset: _, as_of: __, ...filters } = this.#params;
+    return filters;
   }
 
   #filter(filters) {
     this.#params = { day: this.#params.day, ...filters };
-    remember("queue", this.#params);
     this.load();
   }
 
-  async #reload() {
-    await this.load(this.#list.current?.id);
+  #reload() {
+    if (!this.#params.offset) this.#params = this.#filters();
     this.#list.focus();
+    this.load();
+  }
+
+  async #ignore() {
+    const { current } = this.#list;
+    if (current && (await ruleLike(current).catch(toastError))) this.#reload();
   }
 
   async #loadFigures() {
-    const daily = await api.get("scores/daily", { day: this.#day }, this.#signal);
-    fill(this.#figures, dayFigures(daily));
-    // Only for a change, or a screen reader would repeat them at every poll.
-    const notices = h("div", lagNotice(daily.lag), proxyNotice(daily.proxies));
-    if (this.#notices.textContent !== notices.textContent) fill(this.#notices, notices);
-    return daily.review.findings;
+    const daily = await api.get("scores/daily", { day: this.#params.day }, this.#signal);
+    this.#showFigures(daily);
+    return daily;
   }
 
-  #showCalendar(calendar) {
-    const state = `${calendar.today} ${calendar.days.length}`;
-    if (state === this.#calendarShown) return;
-    this.#calendarShown = state;
-    const go = (day) => navigate("queue", { ...this.#params, day, offset: null });
-    fill(this.#picker, dayPicker(this.#day, calendar, go));
+  #showFigures(daily) {
+    fill(this.#figures, dayFigures(daily));
+    update(this.#proxies, proxyNotice(daily.proxies));
   }
 
   // Rows never move under an analyst's hands: news only lights up the button.
-  async #lookForNews() {
-    this.#showCalendar(await api.calendar(this.#signal));
-    const more = (await this.#loadFigures()) - this.#findingsWhenLoaded;
-    if (more <= 0) return;
+  async #lookForNews(calendar) {
+    this.showCalendar(calendar);
+    const more = (await this.#loadFigures()).review.findings - this.#findingsWhenLoaded;
     if (!this.#list.findings.length) return this.load();
-    fill(this.#refresh, `Show ${plural(more, "more finding")}`).classList.add("primary");
-  }
-
-  #noteLoaded(findings) {
-    this.#findingsWhenLoaded = findings;
-    fill(this.#refresh, "Refresh").classList.remove("primary");
-  }
-
-  #showFooter(offset, total) {
-    const { day, offset: _, ...filters } = this.#params;
-    const hrefAt = (start) => href("queue", { ...this.#params, offset: start || null });
-    const pages = pager({ offset, size: PAGE_ROWS, total }, hrefAt);
-    if (total) return fill(this.#footer, pages ?? plural(total, "finding"));
-    const [text, link, wanted] = Object.keys(filters).length
-      ? ["No finding matches these filters.", "Clear the filters", {}]
-      : ["Nothing suspicious to review on this day.", "Include unflagged", { unflagged: true }];
-    fill(this.#footer, h("p", text), h("a", { href: href("queue", { day, ...wanted }) }, link));
-  }
-
-  #showBulk(count) {
-    if (count && this.#bulk.hidden) {
-      const form = verdictForm((verdict, note) => this.#markSelection(verdict, note));
-      const cancel = h("button.quiet", { onclick: () => this.#list.selectAll(false) }, "Cancel");
-      fill(this.#bulk, h("strong", { role: "status" }), form, cancel);
-    }
-    if (count) fill(this.#bulk.firstChild, `${plural(count, "finding")} selected`);
-    this.#bulk.hidden = !count;
-  }
-
-  #markByKey(verdict) {
-    if (this.#bulk.hidden) this.#markCurrent(verdict, this.#detail.note);
-    else this.#markSelection(verdict, this.#bulk.querySelector("input").value || this.#detail.note);
-  }
-
-  #markCurrent(verdict, note) {
-    const { current } = this.#list;
-    if (!current) return;
-    this.#triage.mark([current], verdict, note);
-    this.#list.step(verdict ? 1 : 0);
-  }
-
-  #markSelection(verdict, note) {
-    this.#triage.mark(this.#list.selection, verdict, note);
-    this.#list.selectAll(false);
-    this.#list.focus();
-  }
-
-  #undo() {
-    const index = this.#list.findings.indexOf(this.#triage.undo());
-    if (index >= 0) this.#list.moveTo(index);
-    this.#list.focus();
-  }
-
-  #redraw(findings) {
-    for (const finding of findings) this.#list.redraw(finding);
-    if (findings.includes(this.#list.current)) this.#detail.redrawVerdict();
+    if (more > 0)
+      fill(this.#refresh, `Show ${plural(more, "more finding")}`).classList.add("primary");
   }
 
   // In a narrow window the detail covers the list while it is open.
   #open() {
     this.element.classList.add("open");
-    return this.#detail;
+    return this.#detail.element;
   }
 
   #back() {

@@ -1,12 +1,14 @@
 // The model in use, the stored versions and the trainings. An admin can retrain and roll back.
 
 import * as api from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { poll } from "../lib/poll.js";
-import { sentence } from "../lib/sent.js";
-import { toast, toastError } from "../lib/toast.js";
-import { ask, figures, table } from "../lib/widgets.js";
+import { poll } from "../lib/timing.js";
+import { ask } from "../parts/forms.js";
+import { sentence } from "../parts/sent.js";
+import { toast, toastError } from "../parts/toast.js";
+import { figures, table } from "../parts/widgets.js";
+import { routineTable } from "./routines.js";
 
 const POLL_MS = 3000;
 const STARTER = "starter";
@@ -14,22 +16,18 @@ const TONES = { published: "good", held: "accent", refused: "warning", failed: "
 
 export async function modelsView({ session, signal }) {
   const view = h("div.view.stack");
-  let shown;
+  const perform = (action) => action().then(refresh).catch(toastError);
 
   async function refresh() {
     const models = await api.get("models", {}, signal);
-    // Drawing again takes the focus and folds the checks, so it is done only for a change.
-    const state = JSON.stringify([
-      models.active,
-      models.held,
-      models.training.runs,
-      models.training.next_at,
-      isBusy(models),
+    const act = session.role === "admin" && perform;
+    update(view, [
+      heading(models, act),
+      status(models, act),
+      routineTable(models.routines, perform),
+      versions(models, act),
+      trainings(models),
     ]);
-    if (state === shown) return;
-    shown = state;
-    const act = session.role === "admin" && ((action) => action().then(refresh).catch(toastError));
-    fill(view, heading(models, act), status(models, act), versions(models, act), trainings(models));
   }
 
   await refresh();

@@ -1,34 +1,51 @@
-// Charts of the newest days that hold traffic.
+// Charts by calendar day. A day without traffic is a gap.
 
 import * as api from "../lib/api.js";
-import { barChart, heatMap, linear, logarithmic, SHARES } from "../lib/charts.js";
-import { connectTraffic } from "../lib/connect.js";
+import { addDays, isDay } from "../lib/days.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { href, navigate } from "../lib/route.js";
+import { href, navigate, remember } from "../lib/route.js";
 import { kindName } from "../lib/terms.js";
-import { choice, figures, onSubmit } from "../lib/widgets.js";
+import { barChart, heatMap, linear, logarithmic, SHARES } from "../parts/charts.js";
+import { connectTraffic } from "../parts/connect.js";
+import { choice, onSubmit } from "../parts/forms.js";
+import { figures } from "../parts/widgets.js";
 
 const SPANS = { 1: "1 day", 7: "7 days", 30: "30 days", 90: "90 days" };
+const MOST_DAYS = 366;
 const THRESHOLD = 0.5;
+const NO_TRAFFIC = {
+  requests: null,
+  malicious: null,
+  kinds: {},
+  review: { findings: null, reviewed: 0, precision: null },
+};
 
-export async function trendsView({ params: { days: span = "30", end }, signal }) {
-  const { items: days, days: all } = await api.get("scores/days", { limit: span, end }, signal);
-  if (!all.length) return connectTraffic();
-  if (!days.length) throw new Error(`The first day with traffic is ${all[0]}.`);
+export async function trendsView({ params: { days: span = "30", end }, calendar, signal }) {
+  const length = Number(span);
+  if (!Number.isInteger(length) || length < 1 || length > MOST_DAYS) {
+    throw new Error(`“${span}” is not a number of days from 1 to ${MOST_DAYS}.`);
+  }
+  if (end && !isDay(end)) throw new Error(`“${end}” is not a day. Write it like 2030-01-31.`);
+  const { days: all, today, lag } = await calendar;
+  if (!all.length) return connectTraffic(lag, signal);
+  // Up to today, so that an outage shows. Old logs would then draw nothing at all.
+  end ??= all.at(-1) > addDays(today, -length) ? today : all.at(-1);
+  const start = addDays(end, 1 - length);
+  const { items } = await api.get("scores/days", { start, end, limit: length }, signal);
+  remember("trends", { days: span, end });
 
+  const days = Array.from({ length }, (_, index) => addDays(start, index)).map(
+    (day) => items.find((item) => item.day === day) ?? { ...NO_TRAFFIC, day },
+  );
   const picker = h(
     "form.actions",
     choice("days", SPANS, span, "How many days"),
-    h(
-      "label",
-      "up to",
-      h("input", { name: "end", type: "date", value: end ?? all.at(-1), min: all[0] }),
-    ),
+    h("label", "up to", h("input", { name: "end", type: "date", value: end })),
     h("button", "Show"),
   );
   onSubmit(picker, (fields) => navigate("trends", fields));
-  const period = `${format.plural(days.length, "day")} with traffic, ${days[0].day} to ${days.at(-1).day}`;
+  const period = `${start} to ${end}: traffic on ${items.length} of ${format.plural(length, "day")}.`;
   return h(
     "div.view.stack",
     h("div.spread", h("div", h("h1", "Trends"), h("p.muted", period)), picker),
@@ -45,14 +62,14 @@ export async function trendsView({ params: { days: span = "30", end }, signal })
       ),
       dailyChart(
         "Findings",
-        "What was left to read after grouping.",
+        "What was left to read when each day’s last request came.",
         "flagged",
         days,
         (day) => day.review.findings,
       ),
       precisionChart(days),
       kindsChart(days),
-      scoreChart(days),
+      items.length > 0 && scoreChart(items),
     ),
   );
 }
@@ -60,8 +77,8 @@ export async function trendsView({ params: { days: span = "30", end }, signal })
 const sum = (days, value) => days.reduce((total, day) => total + value(day), 0);
 
 function totals(days) {
-  const attacks = sum(days, (day) => day.review.attack);
-  const reviewed = attacks + sum(days, (day) => day.review.benign);
+  const reviewed = sum(days, ({ review }) => review.reviewed);
+  const attacks = sum(days, ({ review }) => review.precision * review.reviewed);
   return figures([
     ["Requests", format.count(sum(days, (day) => day.requests))],
     ["Flagged", format.count(sum(days, (day) => day.malicious))],
@@ -83,7 +100,7 @@ function dailyChart(title, caption, style, days, value, scale = linear(days.map(
 }
 
 function precisionChart(days) {
-  const caption = "Of the findings with a verdict, the share marked as attacks.";
+  const caption = "Of the flagged findings with a verdict, the share marked as attacks.";
   const precision = (day) => day.review.precision;
   return dailyChart("Reviewed precision", caption, "reviewed", days, precision, SHARES);
 }

@@ -1,7 +1,7 @@
 // Small pieces of markup that several views use.
 
-import { fill, h } from "./dom.js";
-import { capital, count } from "./format.js";
+import { h } from "../lib/dom.js";
+import { count, plural } from "../lib/format.js";
 import { visible } from "./sent.js";
 
 export function outcomeBadge({ outcome, status }) {
@@ -40,15 +40,6 @@ export function table(label, columns, items) {
   );
 }
 
-/** A drop-down list. `options` maps each value to its text. */
-export function choice(name, options, chosen = "", label = capital(name)) {
-  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
-  const entries = Object.entries(options);
-  // The address may hold a value that is not on offer, and what is in force must show.
-  if (!Object.hasOwn(options, chosen)) entries.push([chosen, visible(chosen)]);
-  return h("select", { name, "aria-label": label }, entries.map(option));
-}
-
 /** "1–100 of 250" with links to the neighbouring pages, or nothing when one page holds all. */
 export function pager({ offset, size, total }, hrefAt) {
   if (offset === 0 && total <= size) return null;
@@ -61,30 +52,11 @@ export function pager({ offset, size, total }, hrefAt) {
   );
 }
 
-/** Shows a modal dialog, and resolves to whether the button named `action` closed it. */
-export function ask(title, content, action) {
-  const dialog = h("dialog", { "aria-label": title });
-  const buttons = h(
-    "div.actions",
-    action ? h("button.primary", { value: "yes" }, action) : null,
-    h("button", { autofocus: true }, action ? "Cancel" : "Close"),
-  );
-  fill(dialog, h("form.stack", { method: "dialog" }, h("h2", title), content, buttons));
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    });
-  });
-}
+export const problem = (error) => h("p.problem", { role: "alert" }, visible(error.message));
 
-/** Calls `action` with a form's fields, as an object, in place of submitting it. */
-export function onSubmit(form, action) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    action(Object.fromEntries(new FormData(form)));
-  });
-  return form;
+/** Says `text` of an empty list, unless what would fill it may be waiting for the worker. */
+export function nothingFound(text, lag) {
+  if (!lag.requests) return h("p.muted", text);
+  const waiting = plural(lag.requests, "recorded request");
+  return h("p.muted", `Nothing so far, but the worker has yet to read ${waiting}.`);
 }

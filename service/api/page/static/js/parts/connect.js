@@ -1,8 +1,14 @@
 // What a view shows while the service has had no traffic.
 
-import { h } from "./dom.js";
+import { h } from "../lib/dom.js";
+import { nothingFound } from "./widgets.js";
 
-export function connectTraffic() {
+/** Says how to connect traffic, and draws the view again once some has come. */
+export function connectTraffic(lag, signal) {
+  const look = ({ detail }) => detail.days.length && dispatchEvent(new Event("hashchange"));
+  addEventListener("calendar", look, { signal });
+  if (lag.requests) return h("div.view.narrow", nothingFound("", lag));
+
   const service = new URL(".", location.href).href.replace(/\/$/, "");
   const way = (title, text, command) =>
     h("section.card.stack", h("h2", title), h("p.muted", text), h("pre.block", command));

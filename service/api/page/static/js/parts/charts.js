@@ -1,7 +1,7 @@
 // Charts in plain elements, which reflow with the window.
 
-import { fill, h } from "./dom.js";
-import * as format from "./format.js";
+import { fill, h } from "../lib/dom.js";
+import * as format from "../lib/format.js";
 import { table } from "./widgets.js";
 
 const AXIS_LABELS = 7;
