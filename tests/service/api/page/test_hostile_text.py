@@ -8,6 +8,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import Error, expect
 
+from tests.service.api.page.driving import stored
 from tests.support.programs import run_cli
 from urlsift.service.core.text import printable, score_text
 
@@ -33,7 +34,7 @@ def assert_only_text(page):
     assert not set(main.text_content()) & set("\u202e\x1b\u200b")
 
 
-def test_payloads_stay_text_on_the_page(page, day, record, visit):
+def test_payloads_stay_text_on_the_page(page, site, day, record, visit):
     record(*REQUESTS)
     visit(f"queue?day={day}")
     for payload in PAYLOADS:
@@ -46,6 +47,18 @@ def test_payloads_stay_text_on_the_page(page, day, record, visit):
     visit(f"requests?day={day}&client=192.0.2.0/24")
     expect(page.get_by_role("table")).to_be_visible()
     assert_only_text(page)
+
+    visit(f"story?day={day}&client=192.0.2.0/24")
+    expect(page.get_by_role("list", name="Findings")).to_be_visible()
+    assert_only_text(page)
+
+    ids = [finding["id"] for finding in stored(site, day)]
+    site.client.post("/review/verdicts", json={"ids": ids, "verdict": "attack", "note": HIDDEN})
+    site.client.post("/rules", json={"host": f"{day}.example.org", "reason": HIDDEN})
+    for view in ["Verdicts", "Rules"]:
+        visit(view.lower())
+        expect(page.get_by_role("group", name=view)).to_be_visible()
+        assert_only_text(page)
 
     visit("try")
     page.get_by_label("URL", exact=True).fill(f"/search?q={quote(HIDDEN)}")

@@ -75,6 +75,7 @@ function askForToken(complaint) {
     onSubmit(form, async ({ token }) => {
       try {
         resolve(await api.post("session", { token: token.trim() }));
+        dialog.close(); // which gives the focus back
         dialog.remove();
       } catch (error) {
         fill(problem, error.status === 401 ? "That token is not valid." : error.message);
