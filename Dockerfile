@@ -11,8 +11,8 @@ COPY --from=build /opt/urlsift /opt/urlsift
 ENV PATH=/opt/urlsift/bin:$PATH URLSIFT_DATA_DIR=/data URLSIFT_LOG_FORMAT=json
 USER 10001
 WORKDIR /home/urlsift
-# Compiles the detector and the log readers, and trains the starter model, ahead of the first start.
-RUN python -m urlsift.service.cli.serving.warmup
+# Compiles the detector and the log readers ahead of the first start.
+RUN python -m urlsift.service.cli.warmup
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=3m \

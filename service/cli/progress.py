@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,13 +63,11 @@ def working(
 
 @contextmanager
 def explaining_compilation() -> Iterator[None]:
-    """Say why there is a wait, if a kernel turns out not to be in the cache.
-
-    The starter model is cached for the same sources as the kernels, so this covers its training.
-    """
+    """If a kernel turns out not to be in the cache, say why there is a wait, and shorten it."""
     from numba.core import event
 
     from urlsift.featurizer.kernels.cache import cache_folder
+    from urlsift.service.cli.warmup import warming
 
     class Announcer(event.Listener):  # type: ignore[misc]  # numba ships no types
         has_told = False
@@ -77,12 +75,13 @@ def explaining_compilation() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.has_told:
                 self.has_told = True
-                note(f"First use: compiling code into {cache_folder()}. Allow a minute or two.")
+                note(f"First use: compiling code into {cache_folder()}. Allow half a minute.")
+                helpers.enter_context(warming("masking", "exploits", "findings", "writers"))
 
         def on_end(self, _: event.Event) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
+    with ExitStack() as helpers, event.install_listener("numba:compile", Announcer()):
         yield
 
 

@@ -17,7 +17,7 @@ from redis import RedisError
 from urlsift.featurizer.kernels.cache import cache_folder
 from urlsift.service.api.instruments import SHARED_FOLDER_VARIABLE
 from urlsift.service.cli.serving.supervisor import Supervisor
-from urlsift.service.cli.serving.warmup import is_warm
+from urlsift.service.cli.warmup import STAGES, is_warm, note_warm, start_warming, warming
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.processes import GuardedProcess
@@ -64,7 +64,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
             supervisor.add("Redis", embedded.start, explain=embedded.last_words)
             supervisor.wait_until(embedded.answers)
         _check_store(settings)
-        _warm_up(supervisor, env)
+        _warm_up(supervisor, stack)
         supervisor.add("the worker", partial(_start_module, ["cli", "worker"], env))
         _start_api(supervisor, listener, workers, env, metrics)
         if demo:
@@ -77,10 +77,15 @@ def serve_api(settings: Settings, *, host: str, port: int, workers: int) -> None
     """Run API processes alone, for a Redis and a worker that run elsewhere."""
     if not (settings.redis_url and DataFolder(settings.data_dir).admin_token(settings.token)):
         raise UserError("--api-only needs URLSIFT_REDIS_URL and URLSIFT_TOKEN")
-    with _metrics_folder() as metrics, Supervisor() as supervisor, listen(host, port) as listener:
+    with (
+        _metrics_folder() as metrics,
+        Supervisor() as supervisor,
+        listen(host, port) as listener,
+        ExitStack() as stack,
+    ):
         _check_store(settings)
         env = _child_environment()
-        _warm_up(supervisor, env)
+        _warm_up(supervisor, stack)
         _start_api(supervisor, listener, workers, env, metrics)
         _announce(settings, _address_of(listener), demo=False)
         supervisor.run()
@@ -111,12 +116,15 @@ def _child_environment() -> dict[str, str]:
     return {**os.environ, PREFIX + "CACHE_DIR": str(cache_folder())}
 
 
-def _warm_up(supervisor: Supervisor, env: Mapping[str, str]) -> None:
-    if not is_warm():
-        logger.info(
-            "Compiling and training the starter model. It takes a minute or two, and happens once"
-        )
-        supervisor.run_once("the warm-up", partial(_start_module, ["cli.serving.warmup"], env))
+def _warm_up(supervisor: Supervisor, stack: ExitStack) -> None:
+    """Compile what every request needs, and then the rest while the service runs."""
+    if is_warm():
+        return
+    logger.info("Compiling code. It takes about a quarter of a minute, and happens once")
+    with warming("masking", "exploits", "findings"):
+        supervisor.run_once("the warm-up", partial(start_warming, "scoring", "findings"))
+    note_warm()
+    stack.enter_context(warming(*STAGES))
 
 
 def _start_module(
