@@ -16,6 +16,11 @@ from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.storage.redis.stream import StreamFullError
 
 ALLOW, BLOCK = 204, 403
+# Past this many at once, flagged requests are blocked without a look for an exemption. Otherwise a
+# flood of attacks would wait for its turn until nginx gave up, and let it through.
+MAX_LOOKUPS = 32
+
+_looking = asyncio.Semaphore(MAX_LOOKUPS)
 
 router = APIRouter(tags=["scoring"], dependencies=[Depends(require_known_token)])
 
@@ -50,10 +55,11 @@ async def check(
 
 
 async def _exemption(context: Context, row: Row) -> str | None:
-    if not context.exemptions:
+    if not context.exemptions or _looking.locked():
         return None
     score = partial(score_requests, context.model.detector, fingerprint_key=context.fingerprint_key)
-    return await asyncio.to_thread(context.exemptions.reason, row, score)
+    async with _looking:
+        return await asyncio.to_thread(context.exemptions.reason, row, score)
 
 
 def _original_request(request: Request, target: str, context: Context) -> Row:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from urlsift.featurizer.kernels.hashing import text_ids
+from urlsift.featurizer.kernels.hashing import Ids, text_ids
 from urlsift.featurizer.parsing.fields import END, FRAGMENT, NAME_START, PART, split_urls
 from urlsift.service.core.records import REQUEST_SCHEMA
-from urlsift.service.findings.rules import Rules
+from urlsift.service.findings.rules import Rule, Rules
 from urlsift.service.findings.rules.matching import NO_RULE
 from urlsift.service.findings.sightings import request_fingerprints
-from urlsift.service.findings.verdicts import Verdicts, fingerprint_texts
+from urlsift.service.findings.verdicts import Verdict, Verdicts, fingerprint_texts
 
 Request: TypeAlias = Mapping[str, Any]  # keyed by the names in REQUEST_SCHEMA
 Score: TypeAlias = Callable[[pa.RecordBatch], pa.RecordBatch]
@@ -36,39 +38,38 @@ class Exemptions:
         The evidence is only the worst field, and a false alarm there must not carry an attack in
         another field past the check. So each field is then judged alone.
         """
-        whole = score(_batch([request]))
-        if (reason := self._reasons(whole, [request], score)[0]) is None:
+        [exemption] = self._of_flagged([request], score) or [None]
+        if exemption is None:
             return None
-        rule = self.rules.match(whole)[0]
-        if rule != NO_RULE and not self.rules.items[rule].conditions().keys() & {
-            "parameter",
-            "kind",
-        }:
-            return reason
-        if (fields := _fields_alone(request, score)) is None:
-            return None
-        scored = score(_batch(fields))
-        flagged = np.flatnonzero(np.asarray(scored["malicious"]))
-        reasons = self._reasons(scored.take(flagged), [fields[row] for row in flagged], score)
-        return reason if all(reasons) else None
+        if not isinstance(exemption, Rule) or exemption.parameter or exemption.kind:
+            fields = _fields_alone(request, score)
+            if not (fields and all(self._of_flagged(fields, score))):
+                return None
+        return f"{'rule' if isinstance(exemption, Rule) else 'verdict'} {exemption.id}"
 
-    def _reasons(
-        self, scored: pa.RecordBatch, requests: Sequence[Request], score: Score
-    ) -> list[str | None]:
-        rules = self.rules.match(scored)
-        reasons = [None if rule == NO_RULE else f"rule {self.rules.ids[rule]}" for rule in rules]
-        if all(reasons) or not self.verdicts:
-            return reasons
+    def _of_flagged(self, requests: Sequence[Request], score: Score) -> list[Rule | Verdict | None]:
+        """Return what exempts each flagged one of a client's requests."""
         # The common log formats name no host, and so neither do the verdicts on their findings.
-        hostless = score(_batch([{**request, "host": None} for request in requests]))
-        both = fingerprint_texts(request_fingerprints(pa.concat_batches([scored, hostless])))
-        for row, client in enumerate(text_ids(scored["client"]).tolist()):
-            verdicts = (
-                v for f in both[row :: len(scored)] for v in self.verdicts.reaching(f, client)
-            )
-            if (verdict := next(verdicts, None)) and verdict.verdict == "benign":
-                reasons[row] = reasons[row] or f"verdict {verdict.id}"
-        return reasons
+        scored = score(_batch([*requests, *({**one, "host": None} for one in requests)]))
+        rules = self.rules.match(scored.slice(0, len(requests)))
+        payloads = fingerprint_texts(_fingerprints(scored))
+        [client] = text_ids(scored["client"][:1]).tolist()
+
+        def exemption(row: int) -> Rule | Verdict | None:
+            if rules[row] != NO_RULE:
+                return self.rules.items[rules[row]]
+            either = (self.verdicts.reaching(one, client) for one in payloads[row :: len(requests)])
+            verdict = next(chain(*either), None)
+            return verdict if verdict and verdict.verdict == "benign" else None
+
+        return [*map(exemption, np.flatnonzero(scored["malicious"][: len(requests)]).tolist())]
+
+
+def _fingerprints(scored: pa.RecordBatch) -> Ids:
+    """Only a flagged path needs the patterns of sensitive files, which are slow to compile."""
+    if "path" in pc.struct_field(scored["evidence"], "part").to_pylist():
+        return request_fingerprints(scored)
+    return np.asarray(scored["fingerprint"].fill_null(0))
 
 
 def _fields_alone(request: Request, score: Score) -> list[Request] | None:

@@ -1,9 +1,14 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.logs import ATTACK, recorded_requests
 from tests.support.reviewing import Site
 from tests.support.waiting import wait_until
 from tests.support.worker import running_worker
+from urlsift.service.api.routes.check import MAX_LOOKUPS
+from urlsift.service.findings.review.exemptions import Exemptions
 
 
 def check(api, url, **headers):
@@ -114,3 +119,19 @@ def test_a_benign_campaign_lets_only_its_client_through_until_it_is_undone(api, 
     assert status("192.0.2.2") == 403
     api.delete(f"/review/{given['id']}/verdict")
     wait_until(lambda: status("192.0.2.1") == 403)
+
+
+@pytest.mark.parametrize("settings_overrides", [{"check_block": True}])
+def test_attacks_do_not_queue_up_behind_lookups_that_are_stuck(api, monkeypatch):
+    rule = {"path": "/elsewhere", "reason": "ours"}
+    api.post("/rules", json=rule).raise_for_status()
+    wait_until(lambda: api.app.state.context.exemptions)
+    stuck = threading.Event()
+    monkeypatch.setattr(Exemptions, "reason", lambda *_: stuck.wait() and None)
+    with ThreadPoolExecutor(MAX_LOOKUPS + 5) as flood:
+        answers = [flood.submit(check, api, ATTACK) for _ in range(MAX_LOOKUPS + 5)]
+        try:
+            wait_until(lambda: sum(answer.done() for answer in answers) == 5)
+        finally:
+            stuck.set()
+    assert {answer.result().status_code for answer in answers} == {403}
