@@ -8,7 +8,7 @@ import asyncio
 import statistics
 import time
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,9 @@ from urlsift.service.cli.demo.traffic import past_batches
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.core.settings import Settings
+from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.scoring import score_requests
+from urlsift.service.jobs.reviewing.judging import Judging
 from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis.connection import connect_async
 from urlsift.service.storage.redis.embedded import embedded_redis
@@ -76,13 +78,23 @@ class Bench:
         self.totals["seconds"] += time.perf_counter() - wall
         self.totals["cpu seconds"] += time.process_time() - cpu
 
-    def read_milliseconds(self, *, after_a_change):
+    def fold_one(self, later=timedelta()):
+        request = varied(self.shop, self.random).slice(0, 1)
+        times = pa.array([NOON + later], request["time"].type)
+        self.record(request.set_column(REQUEST_SCHEMA.get_field_index("time"), "time", times))
+        self.steps.fold()
+
+    def judge_one(self):
+        """Give a verdict straight to the store, since its route would rank the day again."""
+        reviews = self.context.reviews
+        [finding] = reviews.of_day(NOON.date()).select(Query(verdict="none", limit=1)).items
+        Judging(reviews, "benchmark").give([finding["id"]], "attack", None, {})
+
+    def read_milliseconds(self, change):
         """Return the median wall and processor time of reading the top 1,000 over HTTP."""
         times = []
         for _ in range(READS):
-            if after_a_change:
-                self.record(varied(self.shop, self.random).slice(0, 1))
-                self.steps.fold()
+            change()
             wall, cpu = time.perf_counter(), time.process_time()
             answer = self.api.get("/review/top-k", params={"day": NOON.date(), "k": 1000})
             times.append((time.perf_counter() - wall, time.process_time() - cpu))
@@ -90,8 +102,14 @@ class Bench:
         return [1000 * statistics.median(column) for column in zip(*times, strict=True)]
 
     def report_reads(self):
-        for label, changed in (("first after a change", True), ("unchanged", False)):
-            wall, cpu = self.read_milliseconds(after_a_change=changed)
+        changes = {
+            "first after new traffic": self.fold_one,
+            "first after a verdict": self.judge_one,
+            "while a later day gets traffic": lambda: self.fold_one(timedelta(days=1)),
+            "unchanged": lambda: None,
+        }
+        for label, change in changes.items():
+            wall, cpu = self.read_milliseconds(change)
             after = f"after {self.totals['requests']:,} requests, {label}"
             print(f"top 1,000 {after}: {wall:.0f} ms ({cpu:.0f} ms of CPU)", flush=True)
 

@@ -77,7 +77,7 @@ class Coverage:
         notes = pa.array(map(_note, self._verdicts), _NOTE_TYPE)
         review = _take(notes, shown)
         rules = self._knowledge.rules
-        hiding = rules.match_sightings(Sightings(self._sightings.table.take(groups.first)))
+        hiding = rules.match_sightings(self._sightings)[groups.first]
         return {
             "verdict": pc.struct_field(review, "verdict"),
             "review": review,

@@ -14,14 +14,20 @@ import pyarrow.compute as pc
 from urlsift.featurizer.kernels.hashing import Ids, combine, text_ids
 from urlsift.featurizer.kernels.texts import Integers
 from urlsift.service.findings.explanation.highlight import HEADER_NAMES
-from urlsift.service.findings.rules.patterns import Bits, Clients, Hosts, Names, Paths
+from urlsift.service.findings.rules.patterns import Bits, Clients, Hosts, Names, Paths, Wanted
 from urlsift.service.findings.rules.rule import Rule
 from urlsift.service.findings.sightings import PROBE, Pool, Sightings, Suspicion, suspicions
 from urlsift.service.findings.site.paths import decoded_paths
 
 NO_RULE = -1
 
-_INDEXES = {"host": Hosts, "path": Paths, "parameter": Names, "kind": Names, "client": Clients}
+_INDEXES: dict[str, Callable[[Wanted], Callable[[Any], Bits]]] = {
+    "host": Hosts,
+    "path": Paths,
+    "parameter": Names,
+    "kind": Names,
+    "client": Clients,
+}
 _OF_A_PLACE = ("host", "path", "parameter")
 _REMEMBERED_VALUES, _REMEMBERED_LENGTH = 50_000, 200
 
@@ -88,6 +94,8 @@ class Rules:
 
     def match_sightings(self, sightings: Sightings) -> Integers:
         """Like `match`. A pool matches only on what all of its requests are known to share."""
+        if not self.items:
+            return np.full(len(sightings), NO_RULE)
         mixed = sightings.fingerprints() != sightings["fingerprint"]
         unknown = dict.fromkeys(_OF_A_PLACE, mixed) | {"client": sightings["pool"] == Pool.CLIENTS}
         values = {
@@ -146,8 +154,6 @@ class Rules:
         }
 
     def _first(self, values: dict[str, pa.Array], times: pa.Array) -> Integers:
-        if not self.items:
-            return np.full(len(times), NO_RULE)
         # Rows fall into a few classes that satisfy the same rules, so Python never sees a row.
         classes = np.zeros(len(times), np.int64)
         if len(self._expiries):

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from itertools import compress, groupby
@@ -24,6 +25,26 @@ from urlsift.service.storage.redis.verdicts import VerdictStore
 CACHED_DAYS = 4
 
 
+@dataclass(frozen=True)
+class _Traffic:
+    """The part of a day's review that no verdict or rule changes."""
+
+    snapshot: Snapshot
+    fingerprints: list[str]
+    earlier: set[str]
+
+
+@dataclass
+class _Held:
+    """A review, with the revisions of what it was made from."""
+
+    folded: bytes
+    days: list[tuple[date, str]]
+    judged: Hashable
+    traffic: _Traffic
+    review: Review
+
+
 class Reviews:
     def __init__(self, client: redis.Redis, keys: Keys) -> None:
         self._client = client
@@ -32,7 +53,7 @@ class Reviews:
         self.verdicts = VerdictStore(client, keys)
         self.rules = RuleStore(client, keys)
         self._labels = LabelStore(client, keys)
-        self._cached: dict[date, tuple[Hashable, Review]] = {}  # the one read longest ago first
+        self._cached: dict[date, _Held] = {}  # the one read longest ago first
         self._false_alarms_at = lru_cache(1)(lambda _revision: self.verdicts.on_false_alarms())
         # One thread, so that readers who come together rank the day once, and because Arrow's
         # allocator keeps the working memory of a ranking for each thread that has done one.
@@ -43,20 +64,12 @@ class Reviews:
         return self.verdicts.revision(), self.rules.revision(), self._labels.revision()
 
     def of_day(self, day: date) -> Review:
-        """Return the day's findings, ranking them again only if something has changed."""
-        revisions = (read_revision(self._client, self._keys), self.revision())
-        return self._ranker.submit(self._at_revisions, day, revisions).result()
+        """Return the day's findings, redoing only as much of the work as a change has undone."""
+        revisions = read_revision(self._client, self._keys), self.revision()
+        return self._ranker.submit(self._at_revisions, day, *revisions).result()
 
     def of_snapshot(self, day: date, snapshot: Snapshot) -> Review:
-        fingerprints = snapshot.fingerprints()
-        urls = snapshot.urls() if self._labels.count() else []
-        knowledge = Knowledge(
-            verdicts=self.verdicts.relevant(fingerprints, day),
-            rules=self.rules.current(),
-            earlier=self.days.seen_before(day, fingerprints),
-            known_attacks=set(compress(urls, self._labels.contains(urls))),
-        )
-        return Review(snapshot, knowledge)
+        return self._review(day, self._traffic(day, snapshot))
 
     def find(self, ids: Iterable[str]) -> Iterator[tuple[Review, Finding]]:
         """Yield the findings that exist, ranking each of their days only once."""
@@ -72,14 +85,35 @@ class Reviews:
         self.verdicts.count_hits(transaction, scored)
         self.rules.count_hits(transaction, scored)
 
-    def _at_revisions(self, day: date, revisions: Hashable) -> Review:
-        cached = self._cached.pop(day, None)
-        review = cached[1] if cached and cached[0] == revisions else self._load(day)
-        self._cached[day] = revisions, review
+    def _at_revisions(self, day: date, folded: bytes, judged: Hashable) -> Review:
+        held = self._cached.pop(day, None)
+        if held is None or held.folded != folded:
+            # Which of its findings are new depends on the days before it.
+            days = [(one, saved) for one, saved in self.days.revisions().items() if one <= day]
+            if held is None or held.days != days:
+                queue = self.days.queue(day)
+                traffic = self._traffic(
+                    day, Snapshot.from_bytes(queue) if queue else Snapshot.empty()
+                )
+                held = _Held(folded, days, judged, traffic, self._review(day, traffic))
+        if held.judged != judged:
+            held.review = self._review(day, held.traffic)
+        held.folded, held.judged = folded, judged
+        self._cached[day] = held
         if len(self._cached) > CACHED_DAYS:
             del self._cached[next(iter(self._cached))]
-        return review
+        return held.review
 
-    def _load(self, day: date) -> Review:
-        queue = self.days.queue(day)
-        return self.of_snapshot(day, Snapshot.from_bytes(queue) if queue else Snapshot.empty())
+    def _traffic(self, day: date, snapshot: Snapshot) -> _Traffic:
+        fingerprints = snapshot.fingerprints()
+        return _Traffic(snapshot, fingerprints, self.days.seen_before(day, fingerprints))
+
+    def _review(self, day: date, traffic: _Traffic) -> Review:
+        urls = traffic.snapshot.urls() if self._labels.count() else []
+        knowledge = Knowledge(
+            verdicts=self.verdicts.relevant(traffic.fingerprints, day),
+            rules=self.rules.current(),
+            earlier=traffic.earlier,
+            known_attacks=set(compress(urls, self._labels.contains(urls))),
+        )
+        return Review(traffic.snapshot, knowledge)

@@ -7,7 +7,7 @@ rules:hits, rules:last_hit   see hits.py
 
 import secrets
 from functools import lru_cache
-from typing import cast
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,11 +46,11 @@ class RuleStore:
         if rule.has_expired():
             raise UserError("expires: must be in the future")
 
-        def write(pipe: Pipeline) -> bool:
+        def write(pipe: Pipeline) -> Any:
             stored = cast("bytes | None", pipe.hget(self._rules, rule.id))
             if stored and not Rule.model_validate_json(stored).has_expired():
                 return False
-            if not stored and cast("int", pipe.hlen(self._rules)) >= MAX_RULES:
+            if not stored and pipe.hlen(self._rules) >= MAX_RULES:
                 raise UserError(f"there are {MAX_RULES:,} rules already; remove some first")
             pipe.multi()
             pipe.hset(self._rules, rule.id, rule.model_dump_json(round_trip=True))

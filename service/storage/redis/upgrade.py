@@ -78,5 +78,5 @@ def _guessed(old: Mapping[str, Any], payloads: int) -> dict[str, Any]:
     finding_type = "payload" if old["kind"] else "request"
     if payloads >= SCANNER_REQUESTS:
         finding_type = "sweep" if old["kind"] == PROBE else "campaign"
-    unknown = {"host": None, "clients": 0, "client_samples": []}
+    unknown: dict[str, Any] = {"host": None, "clients": 0, "client_samples": []}
     return {"type": finding_type, "suspicious": finding_type != "request", **unknown}

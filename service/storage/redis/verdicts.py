@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
-from typing import TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import orjson
 import pyarrow as pa
@@ -78,7 +78,7 @@ class VerdictStore:
         It runs again if another verdict came meanwhile, so whatever it reads of them is current.
         """
 
-        def attempt(pipe: Pipeline) -> T:
+        def attempt(pipe: Pipeline) -> Any:
             before = self.histories(ids)
             after = {name: list(history) for name, history in before.items()}
             result = change(after)

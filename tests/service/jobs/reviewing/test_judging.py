@@ -198,3 +198,13 @@ def test_no_verdict_or_note_is_lost_and_none_shows_without_its_source(desk, seed
         team.check()
         assert act == team.undo or before <= team.judged_and_listed()
     assert len(team.given) >= 5
+
+
+def test_a_day_is_ranked_again_for_an_earlier_days_traffic_but_not_for_a_later_ones(desk):
+    desk.arrive([request("/?q=1'", time=TOMORROW)])
+    review = desk.reviews.of_day(TOMORROW.date())
+    desk.arrive([request("/?q=2'", time=DAYS[2])])
+    assert desk.reviews.of_day(TOMORROW.date()) is review
+    assert desk.findings(TOMORROW)[0]["new"]
+    desk.arrive([request("/?q=3'")])
+    assert not desk.findings(TOMORROW)[0]["new"]
