@@ -92,9 +92,7 @@ async def day_range(
 
 
 def _figures(reviews: Reviews, days: list[date]) -> list[DayFigures]:
-    stored = zip(
-        days, map(reviews.days.counts, days), reviews.verdicts.figures_of(days), strict=True
-    )
+    stored = zip(days, reviews.days.counts_of(days), reviews.verdicts.figures_of(days), strict=True)
     return [
         DayFigures(day=day, review=Reviewed(findings=counts.findings, **verdicts), **dict(counts))
         for day, counts, verdicts in stored

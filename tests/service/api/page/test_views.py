@@ -43,6 +43,22 @@ def test_an_admin_rolls_back_and_an_analyst_cannot(page, site, visit):
     expect(page.locator("main button")).to_have_count(0)
 
 
+def test_an_analyst_refuses_an_excused_kind_and_allows_it_again(page, api, redis_client, keys):
+    routine = {"id": "9f3c", "host": "bi.example.com", "path": "/report", "part": "value"}
+    routine |= {"name": "<b>", "kinds": ["sqli"], "grounds": "clients", "clients": 5, "days": 4}
+    publish_model(redis_client, keys, Detector.starter(), detector={"routines": [routine]})
+    token = api.post("/tokens", json={"name": "ann", "role": "analyst"}).json()["token"]
+    page.goto(f"{api.base_url.join('/')}#token={token}")
+    page.get_by_role("link", name="Model").click()
+    row = page.get_by_role("row", name="bi.example.com/report")
+    expect(row).to_contain_text("<b>")
+    row.get_by_role("button", name="Refuse").click()
+    expect(row).to_contain_text("by ann")
+    row.get_by_role("button", name="Allow again").click()
+    expect(row).to_contain_text("excused")
+    assert api.get("/models").json()["routines"][0]["refused"] is None
+
+
 def test_each_chart_has_its_numbers_as_a_table(page, day, record, visit):
     record("/a", "/b", XSS)
     visit("trends")
@@ -77,6 +93,15 @@ def test_a_tried_url_is_explained_with_its_secret_masked(page, visit):
     expect(page.locator(".block")).to_contain_text("password=[masked]")
     expect(page.get_by_text("stands for a password")).to_be_visible()
     expect(page.get_by_text("How unlike this site")).to_be_visible()
+
+
+def test_a_tried_address_is_judged_on_its_host(page, site, day, record, visit):
+    record(SQLI)
+    site.client.post(f"/review/{stored(site, day)[0]['id']}/verdict", json={"verdict": "attack"})
+    visit("try")
+    page.get_by_label("URL", exact=True).fill(f"https://{day}.example.com:8443{SQLI}")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("An earlier verdict covers it: attack")).to_be_visible()
 
 
 def test_an_answer_never_stands_under_another_url(page, visit):

@@ -17,6 +17,7 @@ const SAMPLES = {
   "Script, beside a secret": "/login?password=opensesame&next=%3Cimg+src=x+onerror=alert(1)%3E",
 };
 
+const ORIGIN = /^https?:\/\/([\w.-]+)(?::\d+)?\//i;
 const BY_NAME =
   "The queue lists it for the file’s name, whatever its score, and calls it an exposed file " +
   "if the server answers with content.";
@@ -58,8 +59,9 @@ export async function tryView({ signal }) {
     return nextTry();
   }
   input.addEventListener("input", clear);
-  onSubmit(form, async (body) => {
+  onSubmit(form, async ({ url }) => {
     const latest = clear();
+    const body = { url: asLogged(url) };
     const content = await api.post("explain", body, { signal: latest }).then(answer, problem);
     if (!latest.aborted) fill(result, content);
   });
@@ -80,6 +82,12 @@ export async function tryView({ signal }) {
     h("div.actions", h("span.muted", "Samples"), Object.entries(SAMPLES).map(sample)),
     result,
   );
+}
+
+/** A log has the host apart from the path, and the model, verdicts and rules go by both. */
+function asLogged(url) {
+  const [origin, host] = url.match(ORIGIN) ?? [];
+  return origin ? { url: `/${url.slice(origin.length)}`, host: host.toLowerCase() } : url;
 }
 
 function answer({ model, score, novelty, malicious, suspicious, masked, explanation, ...queued }) {
