@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from urlsift.featurizer.kernels.hashing import Mask
 from urlsift.service.core.text import counted
 from urlsift.service.findings.columns.groups import Groups
-from urlsift.service.findings.networks import CLOUDFLARE_NETWORKS, PRIVATE_NETWORKS
+from urlsift.service.findings.networks import CLOUDFLARE_NETWORKS, PRIVATE_NETWORKS, Network
 from urlsift.service.findings.outcomes import Outcome
 from urlsift.service.findings.queue.grouping import SCANNER_REQUESTS
-from urlsift.service.findings.review.query import Network, Query
+from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.sightings import NEVER_LAST, PROBE, Pool, Sightings, Suspicion
 from urlsift.service.findings.site.paths import decoded_paths

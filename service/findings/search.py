@@ -4,19 +4,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.featurizer.kernels.jit import kernel
+from urlsift.featurizer.kernels.jit import lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
 from urlsift.featurizer.parsing.decoding import unescape_fully
 
-TEXT_COLUMNS = ("url", "evidence")
-
 
 def has_text(requests: pa.RecordBatch | pa.Table, text: str) -> pa.BooleanArray:
-    """Tell which requests hold `text` in their URL, as sent or decoded, or in their evidence."""
-    urls, evidence = requests["url"], pc.struct_field(requests["evidence"], "text")
-    found = np.zeros(len(requests), np.bool_)
-    for texts in (urls, from_buffers(*_unescaped(*as_buffers(urls))), evidence):
-        found |= np.asarray(contains(texts, text))
+    """Tell which requests hold `text` in their URL or their evidence."""
+    return pc.or_(in_url(requests["url"], text), in_evidence(requests["evidence"], text))
+
+
+def in_url(urls: pa.Array, text: str) -> pa.BooleanArray:
+    """Tell which URLs hold `text`, as they were sent or decoded."""
+    offsets, data = as_buffers(urls)
+    bounds, decoded = np.zeros_like(offsets), np.empty(offsets[-1] - offsets[0], np.uint8)
+    _unescape_all(offsets, data, bounds, decoded)
+    found = np.array(contains(from_buffers(bounds, decoded), text))
+    escaped = np.diff(bounds) != np.diff(offsets)
+    found[escaped] |= np.asarray(contains(urls.filter(escaped), text))
+    return pa.array(found)
+
+
+def in_evidence(evidence: pa.Array, text: str) -> pa.BooleanArray:
+    texts = pc.struct_field(evidence, "text")
+    found = np.array(texts.is_valid())  # few have any, and Arrow would search the nulls too
+    found[found] = np.asarray(contains(texts.drop_null(), text))
     return pa.array(found)
 
 
@@ -35,14 +47,11 @@ def _in_any_case(character: str) -> str:
     return f"(?:{'|'.join(spelled)})"
 
 
-@kernel
-def _unescaped(offsets: Integers, data: Bytes) -> tuple[Integers, Bytes]:
-    bounds = np.zeros(len(offsets), np.int64)
-    texts = np.empty(offsets[-1] - offsets[0], np.uint8)
+@lean_kernel
+def _unescape_all(offsets: Integers, data: Bytes, bounds: Integers, decoded: Bytes) -> None:
     for row in range(len(offsets) - 1):
-        start = end = bounds[row]
+        end = bounds[row]
         for at in range(offsets[row], offsets[row + 1]):
-            texts[end] = data[at]
+            decoded[end] = data[at]
             end += 1
-        bounds[row + 1] = unescape_fully(texts, start, end)
-    return bounds, texts[: bounds[-1]]
+        bounds[row + 1] = unescape_fully(decoded, bounds[row], end)

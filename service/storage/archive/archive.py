@@ -1,25 +1,28 @@
 """Appending to the archive's days, and reading them while the worker appends and merges."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from itertools import islice
-from typing import Self
+from typing import Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
 from urlsift.service.storage.archive.parquet import (
     Condition,
+    RowGroup,
     coalesce,
     encode,
-    open_parquet,
-    read_groups,
+    row_groups,
 )
 from urlsift.service.storage.archive.parts import Part, day_of, folder_of, without_leftovers
 from urlsift.service.storage.archive.storage import Storage, open_storage
+
+T = TypeVar("T")
 
 
 class Archive:
@@ -53,11 +56,7 @@ class Archive:
         self.storage.write(part.path, encode(tables))
 
     def count(self, day: date) -> int:
-        while True:
-            try:
-                return sum(map(self._count_part, self.parts(day)))
-            except FileNotFoundError:  # merged since the listing
-                continue
+        return sum(self.visit(day, lambda _, group: len(group)))
 
     def read(
         self,
@@ -66,70 +65,64 @@ class Archive:
         where: Sequence[Condition] = (),
     ) -> Iterator[pa.RecordBatch]:
         """Yield the days' scored requests in order of arrival, a row group's worth at a time."""
-        groups = (group for day in days for group in self._read_day(day, columns, where))
-        for table in coalesce(groups):
+
+        def read(_: int, group: RowGroup) -> pa.Table:
+            return group.read(columns, np.flatnonzero(group.passing(where)) if where else None)
+
+        for table in coalesce(table for day in days for table in self.visit(day, read)):
             yield from table.to_batches()
 
     def read_range(
         self, day: date, start: int, stop: int, columns: Sequence[str]
     ) -> Iterator[pa.Table]:
-        """Yield a day's requests by their places in its order of arrival, which a merge keeps."""
+        """Yield a day's requests by their places in its order of arrival."""
+        return self.visit(
+            day, lambda first, group: group.read(columns)[: stop - first], start, stop
+        )
+
+    def read_part(self, part: Part) -> Iterator[pa.Table]:
+        with self._open(part) as groups:
+            yield from map(RowGroup.read, groups)
+
+    def visit(
+        self,
+        day: date,
+        read: Callable[[int, RowGroup], T],
+        start: int = 0,
+        stop: int = sys.maxsize,
+    ) -> Iterator[T]:
+        """Yield what `read` makes of each row group, given the place of its first row in the day.
+
+        A place is in order of arrival, which a merge keeps. So each row from `start` on is seen
+        once, until a group reaches `stop`, whatever is merged meanwhile.
+        """
         while start < stop:
-            position = 0
+            end = 0
             try:
                 for part in self.parts(day):
-                    with self._open(part) as parquet:
-                        for group in range(parquet.num_row_groups):
-                            end = position + parquet.metadata.row_group(group).num_rows
+                    with self._open(part) as groups:
+                        for group in groups:
+                            first, end = end, end + len(group)
                             if start < end:
-                                [requests] = read_groups(parquet, columns, (), [group])
-                                yield requests[start - position : stop - position]
+                                group.skip(start - first)
+                                yield read(start, group)
                                 start = end
                             if start >= stop:
                                 return
-                            position = end
             except FileNotFoundError:  # merged since the listing
                 continue
             return
-
-    def read_part(
-        self, part: Part, columns: Sequence[str] | None = None, where: Sequence[Condition] = ()
-    ) -> Iterator[pa.Table]:
-        with self._open(part) as parquet:
-            yield from read_groups(parquet, columns, where)
-
-    def _read_day(
-        self, day: date, columns: Sequence[str] | None, where: Sequence[Condition]
-    ) -> Iterator[pa.Table]:
-        delivered = 0
-        while True:
-            position = 0
-            try:
-                for part in self.parts(day):
-                    for group in self.read_part(part, columns, where):
-                        if position + len(group) > delivered:
-                            yield group.slice(delivered - position)
-                            delivered = position + len(group)
-                        position += len(group)
-            except FileNotFoundError:
-                # Merged since the listing. A merge keeps the order, so the place can be found.
-                continue
-            return
-
-    def _count_part(self, part: Part) -> int:
-        with self._open(part) as parquet:
-            return int(parquet.metadata.num_rows)
 
     def _list(self, day: date) -> set[Part]:
         sizes = self.storage.sizes(folder_of(day))
         return {part for name, size in sizes.items() if (part := Part.parse(day, name, size))}
 
     @contextmanager
-    def _open(self, part: Part) -> Iterator[pq.ParquetFile]:
+    def _open(self, part: Part) -> Iterator[Iterator[RowGroup]]:
         name = f"{self.storage.root}/{part.path}"
         try:
             with self.storage.open(part.path) as file:
-                yield open_parquet(file, name)
+                yield row_groups(file, name)
         except (OSError, pa.ArrowInvalid) as error:
             if part not in self._list(part.day):  # object storage reports this in several ways
                 raise FileNotFoundError(name) from error

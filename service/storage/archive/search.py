@@ -1,10 +1,9 @@
 """Hunting in the archive: which requests match, who sent them, and one page of them by time."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +12,18 @@ import pyarrow.compute as pc
 from urlsift.featurizer.kernels.texts import Integers, as_binary
 from urlsift.models.exploits import Catalogue
 from urlsift.service.core.errors import UserError
-from urlsift.service.findings.review.query import is_client
+from urlsift.service.findings.networks import is_client
 from urlsift.service.findings.scoring import SCORED_SCHEMA
-from urlsift.service.findings.search import TEXT_COLUMNS, contains, has_text
+from urlsift.service.findings.search import contains, in_evidence, in_url
 from urlsift.service.findings.site.paths import decoded_paths
 from urlsift.service.storage.archive.archive import Archive
-from urlsift.service.storage.archive.parquet import Condition
+from urlsift.service.storage.archive.parquet import Condition, RowGroup
 
 # Fingerprints mean nothing outside the queue.
 SHOWN_SCHEMA = pa.schema(f for f in SCORED_SCHEMA if f.name not in ("fingerprint", "payload_id"))
 _TIME = SCORED_SCHEMA.field("time").type
 TOP_CLIENTS = 100
-UNMERGED_TALLIES = 32
+UNMERGED_CLIENTS = 2_000_000
 _ZONE_SPREAD_DAYS = 2  # the furthest zones are 26 hours apart
 
 
@@ -35,7 +34,7 @@ class Search:
     client: str | None = None  # an address or a subnet
     path: str | None = None  # compared decoded, in any case, and without its query
     host: str | None = None
-    text: str | None = None  # see `has_text`
+    text: str | None = None  # part of the URL, as sent or decoded, or of the evidence
     user_agent: str | None = None  # part of it, in any case
     malicious: bool | None = None
     status: Sequence[str] = ()  # such as "404" or "5xx"
@@ -59,7 +58,8 @@ class Search:
             if least is not None and most is not None and least > most:
                 raise UserError(f"{low}: is beyond {high}, so nothing could match")
         for condition in self.conditions():  # so that a bad subnet is refused up front
-            condition.matches(SCORED_SCHEMA.empty_table())
+            for column, test in condition.items():
+                test(pa.array([], SCORED_SCHEMA.field(column).type))
 
     def conditions(self) -> list[Condition]:
         """Return a condition for each filter, the cheapest first."""
@@ -79,11 +79,14 @@ class Search:
             ("user_agent", contains, self.user_agent or None),
             ("url", _has_path, self.path or None),
         )
-        conditions = [Condition.on(*one) for one in filters if one[-1] is not None]
+        conditions: list[Condition] = [
+            {name: _given(test, one)} for name, test, one in filters if one is not None
+        ]
         if text := self.text:
-            conditions.append(Condition(TEXT_COLUMNS, lambda requests: has_text(requests, text)))
-        if self.exploit:
-            conditions.append(Condition(("url", "exploit"), partial(_is_exploit, self.exploit)))
+            conditions.append({"url": _given(in_url, text), "evidence": _given(in_evidence, text)})
+        if one := self.exploit:
+            # The stored name counts too, since masking may have taken the payload out of the URL.
+            conditions.append({"url": _given(_matches, one), "exploit": _given(_is_named, one)})
         return conditions
 
     def may_match_on(self, day: date) -> bool:
@@ -91,6 +94,10 @@ class Search:
         is_early = self.since is not None and (self.since.date() - day).days > _ZONE_SPREAD_DAYS
         is_late = self.until is not None and (day - self.until.date()).days > _ZONE_SPREAD_DAYS
         return not (is_early or is_late)
+
+
+def _given(test: Callable[..., pa.Array], wanted: object) -> Callable[[pa.Array], pa.Array]:
+    return lambda column: test(column, wanted)
 
 
 def _moment(time: datetime | None) -> pa.TimestampScalar | None:
@@ -106,10 +113,12 @@ def _has_path(urls: pa.Array, wanted: str) -> pa.BooleanArray:
     return pc.equal(decoded_paths(urls), path)
 
 
-def _is_exploit(wanted: Catalogue, requests: pa.Table) -> pa.BooleanArray:
-    # The stored name counts too, since masking may have taken the payload out of the URL.
-    named = pc.is_in(pc.struct_field(requests["exploit"], "id"), pa.array([wanted.entries[0].id]))
-    return pc.or_(named, wanted.match(requests["url"]).entries >= 0)
+def _matches(urls: pa.Array, wanted: Catalogue) -> pa.BooleanArray:
+    return pa.array(wanted.match(urls).entries >= 0)
+
+
+def _is_named(exploits: pa.Array, wanted: Catalogue) -> pa.BooleanArray:
+    return pc.equal(pc.struct_field(exploits, "id"), wanted.entries[0].id)
 
 
 def _has_status(statuses: pa.Array, wanted: Sequence[str]) -> pa.BooleanArray:
@@ -142,43 +151,67 @@ def hunt(
 
     Only one day's times are held at once, and whole rows are read only where the page lies.
     """
-    total = 0
+    total, clients = 0, _Clients()
     page: list[pa.RecordBatch] = []
-    tallies = [pa.schema({"client": pa.string(), "requests": pa.int64()}).empty_table()]
     for day in sorted(days, reverse=newest_first):
-        pieces = [np.zeros(0, np.int64)]
-        for batch in archive.read([day], ["client", "time"], search.conditions()):
-            pieces.append(np.asarray(batch["time"].cast(pa.int64())))
-            counted = batch["client"].drop_null().value_counts()
-            tallies.append(pa.table(counted.flatten(), ["client", "requests"]))
-            if len(tallies) > UNMERGED_TALLIES:
-                tallies = [_merged(tallies)]
-        times = np.concatenate(pieces)
-        start, end = max(offset - total, 0), min(offset + limit - total, len(times))
+        places, times = _matching(archive, day, search, clients)
+        start, end = max(offset - total, 0), min(offset + limit - total, len(places))
         if start < end:
             order = np.argsort(times, kind="stable")[:: -1 if newest_first else 1]
-            page += _rows(archive, day, search, times, order[start:end])
-        total += len(times)
-    clients = _merged(tallies).sort_by([("requests", "descending"), ("client", "ascending")])
-    return Matches(total, len(clients), clients.slice(0, TOP_CLIENTS), page)
+            page += _take(archive, day, places[order[start:end]])
+        total += len(places)
+    counts = clients.counts()
+    busiest = counts.sort_by([("requests", "descending"), ("client", "ascending")])
+    return Matches(total, len(counts), busiest.slice(0, TOP_CLIENTS), page)
 
 
-def _rows(
-    archive: Archive, day: date, search: Search, times: Integers, wanted: Integers
-) -> Iterator[pa.RecordBatch]:
-    """Yield the day's matches that have these places in order of arrival, which never change."""
-    first, end = int(times[wanted].min()), int(times[wanted].max()) + 1
-    since, until = pa.array([first, end], _TIME).to_pylist()
-    conditions = replace(search, since=since, until=until).conditions()
-    places = np.flatnonzero((times >= first) & (times < end)).searchsorted(wanted)
-    found, passed = [], 0
-    for batch in archive.read([day], SHOWN_SCHEMA.names, conditions):
-        found.append(batch.filter(np.isin(np.arange(passed, passed + len(batch)), places)))
-        passed += len(batch)
-    if found:  # unless the day has just expired
-        yield pa.concat_batches(found).take(np.sort(places).searchsorted(places))
+class _Clients:
+    """Counts requests by client, in memory that grows only with the distinct ones."""
+
+    def __init__(self) -> None:
+        self._schema = pa.schema({"client": pa.string(), "requests": pa.int64()})
+        self._tallies, self._unmerged = [self._schema.empty_table()], 0
+
+    def count(self, clients: pa.Array) -> None:
+        self._tallies.append(
+            pa.table(clients.drop_null().value_counts().flatten(), schema=self._schema)
+        )
+        self._unmerged += len(self._tallies[-1])
+        if self._unmerged > max(UNMERGED_CLIENTS, len(self._tallies[0])):
+            self._tallies, self._unmerged = [self.counts()], 0
+
+    def counts(self) -> pa.Table:
+        by_client = pa.concat_tables(self._tallies).group_by("client", use_threads=False)
+        return by_client.aggregate([("requests", "sum")]).rename_columns(self._schema.names)
 
 
-def _merged(tallies: list[pa.Table]) -> pa.Table:
-    sums = pa.concat_tables(tallies).group_by("client").aggregate([("requests", "sum")])
-    return sums.rename_columns({"requests_sum": "requests"})
+def _matching(
+    archive: Archive, day: date, search: Search, clients: _Clients
+) -> tuple[Integers, Integers]:
+    """Return the places and times of a day's matches, and count their clients."""
+    conditions, nothing = search.conditions(), np.zeros(0, np.int64)
+
+    def read(first: int, group: RowGroup) -> tuple[Integers, Integers]:
+        rows = np.flatnonzero(group.passing(conditions))
+        if not len(rows):
+            return nothing, nothing
+        times = np.asarray(group.column("time").cast(pa.int64()))[rows]
+        clients.count(group.column("client").take(rows))  # last, since a failed read is repeated
+        return first + rows, times
+
+    places, times = zip((nothing, nothing), *archive.visit(day, read), strict=True)
+    return np.concatenate(places), np.concatenate(times)
+
+
+def _take(archive: Archive, day: date, places: Integers) -> list[pa.RecordBatch]:
+    """Return the requests at these places, in this order."""
+    ascending = np.sort(places)
+
+    def read(first: int, group: RowGroup) -> pa.Table:
+        rows = ascending[(ascending >= first) & (ascending < first + len(group))] - first
+        return group.read(SHOWN_SCHEMA.names, rows)
+
+    tables = list(archive.visit(day, read, int(ascending[0]), int(ascending[-1]) + 1))
+    if sum(map(len, tables)) < len(places):  # the day has just expired
+        return []
+    return list(pa.concat_tables(tables).take(ascending.searchsorted(places)).to_batches())
