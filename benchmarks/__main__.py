@@ -4,7 +4,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import api, commands, detector, worker
+from benchmarks import api, archive, commands, detector, worker
+from benchmarks.measuring import EARLIER, URLSIFT
 
 PARTS = {
     "detector": detector.measure,
@@ -12,6 +13,7 @@ PARTS = {
     "logs": commands.logs,
     "training": commands.training,
     "api": api.measure,
+    "archive": archive.measure,
     "worker": worker.measure,
 }
 
@@ -21,7 +23,10 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds suites/ and logs/")
     parser.add_argument("peers", type=Path, help="the folder that holds the peers' scripts")
     parser.add_argument("--only", action="append", choices=PARTS, help="may be repeated")
+    parser.add_argument("--earlier", metavar="PYTHON", help="of another release, to compare with")
     given = parser.parse_args()
+    if given.earlier:
+        EARLIER.extend([given.earlier, *URLSIFT[1:]])
     for name in given.only or PARTS:
         print(f"\n## {name}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:

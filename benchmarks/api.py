@@ -17,6 +17,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from benchmarks.inputs import suite_urls
+from benchmarks.measuring import EARLIER, URLSIFT
 from tests.support.programs import free_port
 from tests.support.service import Service
 from tests.support.waiting import wait_until
@@ -105,7 +106,15 @@ def measure(data, peer_folder, scratch):
     with parsing_server() as (url, process):
         title = "parsing only, 64 connections"
         report(title, {"api": process}, lambda: load(url, "", singles, 64))
-    with Service(scratch) as service:
+    for name, program in {"this release": URLSIFT, "the earlier release": EARLIER}.items():
+        if program:
+            print(name)
+            (scratch / name).mkdir()
+            measure_service(Service(scratch / name, program=program), singles, batches)
+
+
+def measure_service(service, singles, batches):
+    with service:
         processes = {role: service.child(role) for role in ("api", "redis", "worker")}
 
         def record(bodies, connections, route="/score"):

@@ -1,8 +1,24 @@
 """The command line on files, from one URL to the paper's ten million."""
 
+import os
+import shutil
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
 from benchmarks import peers
-from benchmarks.inputs import lines, varied_attacks, varied_log, varied_urls, write_lines
-from benchmarks.measuring import URLSIFT, report, run
+from benchmarks.inputs import (
+    half_distinct,
+    lines,
+    varied_attacks,
+    varied_log,
+    varied_urls,
+    write_lines,
+)
+from benchmarks.measuring import EARLIER, URLSIFT, compare, report, run
+from tests.support.service import Service
 
 LOG_LINES = 5_000_000
 TRAINING_URLS = 10_000_000
@@ -11,27 +27,51 @@ URLS_PER_ATTACK = 1000
 
 def start_up(data, peer_folder, scratch):
     one = write_lines(scratch / "one.txt", [b"/item?id=7'+or+1=1--"])
-    run(*URLSIFT, "score", one)
-    report("urlsift --help", run(*URLSIFT, "--help"))
-    report("urlsift score, one URL", run(*URLSIFT, "score", one))
-    for log in sorted((data / "logs").glob("*.log.gz")):
-        report(f"urlsift scan {log.name}", run(*URLSIFT, "scan", log))
+    small, *logs = sorted((data / "logs").glob("*.log.gz"), key=lambda log: log.stat().st_size)
+    with mock.patch.dict(os.environ, URLSIFT_CACHE_DIR=str(scratch / "cache")):
+        empty = partial(shutil.rmtree, scratch / "cache", ignore_errors=True)
+        compare("urlsift scan, empty cache", "scan", small, before=empty, target="0.25")
+        seconds = []
+        for program in filter(None, (URLSIFT, EARLIER)):
+            empty()
+            seconds.append(_seconds_to_serve(program, Path(tempfile.mkdtemp(dir=scratch))))
+        figure = "; the earlier release's ".join(f"{one:.1f} s" for one in seconds)
+        report("urlsift serve, empty cache", figure, "0.25")
+    for program in filter(None, (URLSIFT, EARLIER)):
+        run(*program, "scan", small)
+        run(*program, "score", one)
+    compare("urlsift --help", "--help")
+    compare("urlsift score, one URL", "score", one)
+    compare(f"urlsift scan {small.name}", "scan", small, target="0.33")
+    for log in logs:
+        compare(f"urlsift scan {log.name}", "scan", log)
+
+
+def _seconds_to_serve(program, folder):
+    started = time.monotonic()
+    with Service(folder, program=program, CACHE_DIR=os.environ["URLSIFT_CACHE_DIR"]) as service:
+        service.client.post("/score", json={"url": "/"}).raise_for_status()
+        return time.monotonic() - started
 
 
 def logs(data, peer_folder, scratch):
     log, out = write_lines(scratch / "access.log", varied_log(data), LOG_LINES), scratch / "out"
-    start = write_lines(scratch / "start.log", varied_log(data), LOG_LINES // 10)
+    goaccess = _goaccess(log)
+    for form in ("table", "jsonl"):
+        compare(
+            f"urlsift score --format {form}", "score", log, "--format", form, peer=goaccess, out=out
+        )
+    compare("urlsift scan", "scan", log, peer=goaccess, target="4x, 1,000 MB")
+
+    log = write_lines(scratch / "access.log", half_distinct(varied_log(data)), LOG_LINES // 2)
+    work, goaccess = "urlsift score --format jsonl, half of the URLs distinct", _goaccess(log)
+    compare(work, "score", log, "--format=jsonl", peer=goaccess, target="10x", out=out)
+
+
+def _goaccess(log):
     goaccess = run("goaccess", log, "--log-format=COMBINED", "--no-progress", "-o", "json")
-    report(f"GoAccess, {LOG_LINES:,} lines", goaccess)
-    report(
-        "urlsift score, the first tenth", run(*URLSIFT, "score", start, "--format=jsonl", out=out)
-    )
-    for form in ("table", "jsonl", "csv"):
-        score = run(*URLSIFT, "score", log, "--format", form, out=out)
-        ratio = goaccess.seconds / score.seconds
-        report(f"urlsift score --format {form}", f"{score}, {ratio:.1f}x", "5x, 600 MB")
-    scan = run(*URLSIFT, "scan", log)
-    report("urlsift scan", f"{scan}, {goaccess.seconds / scan.seconds:.1f}x", "1x, 2,000 MB")
+    report(f"GoAccess, {log.stat().st_size / 1e6:,.0f} MB of log", goaccess)
+    return goaccess
 
 
 def training(data, peer_folder, scratch):
@@ -44,18 +84,12 @@ def training(data, peer_folder, scratch):
             write_lines(scratch / "attacks.txt", varied_attacks(attacks), count // URLS_PER_ATTACK),
         )
 
-    def train(traffic, known, *options):
-        return run(*URLSIFT, "train", traffic, "--attacks", known, "--out", scratch / "m", *options)
-
     few = TRAINING_URLS // 200  # the baseline keeps every URL in memory
     baseline = peers.train_baseline(peer_folder, *inputs(few), scratch / "baseline")
     report(f"scikit-learn baseline, {few:,} URLs", baseline)
-    tenth = train(*inputs(TRAINING_URLS // 10))
-    report(f"urlsift train, {TRAINING_URLS // 10:,} URLs", tenth)
-    files = inputs(TRAINING_URLS)
-    whole = train(*files)
-    report(f"urlsift train, {TRAINING_URLS:,} URLs", whole, "2,000 MB")
+    traffic, known = inputs(TRAINING_URLS)
+    train = ("train", traffic, "--attacks", known, "--out", scratch / "model")
+    whole = compare(f"urlsift train, {TRAINING_URLS:,} URLs", *train, target="1.0, 1,000 MB")
     ratio = (baseline.seconds / few) / (whole.seconds / TRAINING_URLS)
-    report("  against the baseline's rate", f"{ratio:.0f}x", "25")
-    report("  against the time of a tenth", f"{whole.seconds / tenth.seconds:.1f}x", "at most 11")
-    report("  with --preset paper", train(*files, "--preset", "paper"), "6,000 MB")
+    report("  against the baseline's rate", f"{ratio:.0f}x")
+    report("  with --preset paper", run(*URLSIFT, *train, "--preset", "paper"), "6,000 MB")

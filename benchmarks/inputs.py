@@ -48,5 +48,12 @@ def varied_log(data):
             yield network + line.split(b".", 2)[2].replace(b" /", b" " + folder + b"/", 1)
 
 
+def half_distinct(log):
+    """Give every other line a URL that no other has."""
+    for number, line in enumerate(log):
+        mark = b"&n=%x HTTP/" if b"?" in line.partition(b" HTTP/")[0] else b"?n=%x HTTP/"
+        yield line.replace(b" HTTP/", mark % number, 1) if number % 2 else line
+
+
 def _folders():
     return (b"/" + bytes(word) for word in itertools.product(_SWAPPABLE, repeat=3))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 URLSIFT = [sys.executable, "-m", "urlsift.service.cli"]
+# The same command of another release, if `--earlier` names its Python.
+EARLIER = []
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,18 @@ def cpu_seconds(call, repeats=5):
 
 def report(work, figure, target=""):
     print(f"{work:<62} {figure}{f'   (target: {target})' if target else ''}", flush=True)
+
+
+def compare(work, *arguments, target="", before=lambda: None, peer=None, out=os.devnull):
+    """Run `urlsift` with these arguments, and report its time beside a peer's and the earlier's."""
+    before()
+    now = run(*URLSIFT, *arguments, out=out)
+    figures = [str(now)]
+    if peer:
+        figures.append(f"{peer.seconds / now.seconds:.1f}x the peer's speed")
+    if EARLIER:
+        before()
+        then = run(*EARLIER, *arguments, out=out)
+        figures.append(f"{now.seconds / then.seconds:.2f} of the earlier release's {then}")
+    report(work, "; ".join(figures), target)
+    return now

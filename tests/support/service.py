@@ -49,11 +49,11 @@ def running_api(settings):
 class Service:
     """`urlsift serve` in a process of its own, by default with its own Redis."""
 
-    def __init__(self, folder, *args, **settings):
+    def __init__(self, folder, *args, program=URLSIFT, **settings):
         settings = {"DATA_DIR": folder / "data"} | settings
         self._folder = folder
         self._port = free_port()
-        self._command = [*URLSIFT, "serve", "--port", str(self._port), *map(str, args)]
+        self._command = [*program, "serve", "--port", str(self._port), *map(str, args)]
         self.url = f"http://127.0.0.1:{self._port}"
         self.env = environment(**settings)
         self.settings = Settings(**{name.lower(): value for name, value in settings.items()})

@@ -91,10 +91,11 @@ def _read_all(client: redis.Redis, keys: Keys) -> list[tuple[bytes, bytes, int, 
     """Read the keys that a scan finds, and again if a second scan finds that some were missed."""
     read = client.register_script(lua_source("snapshot"))
     names = {keys("stream", "backlog").encode(), *client.scan_iter(keys("*"), count=SCAN_STEP)}
+    days = keys("day", "").encode()  # which the script finds by itself
     for _ in range(MAX_READINGS):
         reply: list[tuple[bytes, bytes, int, list[bytes]]] = read(list(names), [keys("")])
         missed = set(client.scan_iter(keys("*"), count=SCAN_STEP)) - names
-        if all(b":day:" in name for name in missed):  # the script finds those by itself
+        if all(name.startswith(days) for name in missed):
             return reply
         names |= missed
     raise UserError("keys were added faster than they could be listed; run the backup again")
