@@ -20,6 +20,7 @@ from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.core.settings import Settings
 from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.rules import Rule
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.jobs.reviewing.judging import Judging
 from urlsift.service.jobs.worker.steps import Steps
@@ -34,6 +35,7 @@ SMALL_DAY = 100_000  # requests, and also how many the worker finds waiting each
 LARGE_DAY = 10_000_000
 CLIENTS = 200_000
 READS = 9
+RULES = 1000
 
 
 def varied(shop, random):
@@ -41,11 +43,13 @@ def varied(shop, random):
     tags = pa.array(random.integers(10**12, size=SMALL_DAY)).cast(pa.string()).cast(pa.binary())
     joint = pc.if_else(pc.match_substring(rows["url"], "?"), b"&ref=", b"?ref=")
     tagged = pc.binary_join_element_wise(rows["url"], tags, joint)
-    clients = pa.array(random.integers(CLIENTS, size=SMALL_DAY)).cast(pa.string())
+    # An odd factor spreads the clients over all addresses.
+    addresses = random.integers(CLIENTS, size=SMALL_DAY) * 2_654_435_761 % 2**32
+    octets = [pa.array(addresses >> shift & 255).cast(pa.string()) for shift in (24, 16, 8, 0)]
     milliseconds = int(NOON.timestamp() * 1000) + np.sort(random.integers(10**6, size=SMALL_DAY))
     changes = {
         "url": pc.if_else(random.random(SMALL_DAY) < 1 / 3, tagged, rows["url"]),
-        "client": pc.binary_join_element_wise("client-", clients, ""),
+        "client": pc.binary_join_element_wise(*octets, "."),
         "time": milliseconds,
     }
     return pa.record_batch(
@@ -122,6 +126,30 @@ class Bench:
         print(f"archive: {archived / requests:.0f} bytes a request")
         print(f"the day's queue: {len(self.context.reviews.days.queue(NOON.date())):,} bytes")
 
+    def report_rules(self):
+        """Fold in turns with no ignore rules and with 1,000 that match next to nothing."""
+        rules, seconds = self.context.reviews.rules, {False: [], True: []}
+        for with_rules in [False, True] * 4:
+            for rule in map(unmatched_rule, range(RULES)):
+                rules.add(rule) if with_rules else rules.remove(rule.id)
+            self.fold_more()  # which compiles the rules
+            before = self.totals["cpu seconds"]
+            self.fold_more()
+            seconds[with_rules].append(self.totals["cpu seconds"] - before)
+        ratio = min(seconds[True]) / min(seconds[False])
+        print(f"folding with {RULES:,} rules: {ratio:.2f} of the CPU")
+
+
+def unmatched_rule(number):
+    forms = [
+        {"client": f"10.{number // 256}.{number % 256}.0/24"},
+        {"path": f"/folder-{number}/*"},
+        {"path": f"*.ending-{number}"},
+        {"host": f"site-{number}.example", "path": "/*/edit"},
+        {"parameter": f"name-{number}", "kind": "sqli"},
+    ]
+    return Rule(reason="benchmark", **forms[number % len(forms)])
+
 
 def measure(data, peer_folder, scratch):
     with embedded_redis(DataFolder(scratch)):
@@ -135,3 +163,4 @@ def measure(data, peer_folder, scratch):
                 bench.fold_more()
             bench.report_reads()
             bench.report_folding(warm_up)
+            bench.report_rules()

@@ -41,6 +41,8 @@ class _Condition:
 
     def allowed(self, column: pa.Array) -> tuple[Integers, list[Bits]]:
         """Return each row's code, and for each code the rules that this condition lets through."""
+        if isinstance(self.index, Clients):
+            column = self.index.narrowed(column)
         encoded = column.dictionary_encode()
         values = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
         if len(self._remembered) > _REMEMBERED_VALUES:
@@ -86,7 +88,8 @@ class Rules:
     def match(self, scored: pa.RecordBatch) -> Integers:
         """Return each request's rule, as an index into `items` or `NO_RULE`."""
         values = self._values(scored)
-        if "kind" in values and self._conditions["kind"].index(PROBE):  # as a finding would say
+        # A sensitive file or a missing script is a probe, whether or not the model flags it.
+        if "kind" in values and scored["kind"].null_count and self._conditions["kind"].index(PROBE):
             paths = values["path"] if "path" in values else decoded_paths(scored["url"])
             probes = suspicions(scored, paths)[0] != Suspicion.ORDINARY
             values["kind"] = pc.coalesce(scored["kind"], pc.if_else(probes, PROBE, None))

@@ -11,7 +11,9 @@ from ipaddress import ip_network
 from typing import Generic, TypeAlias, TypeVar
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from urlsift.service.findings.site.paths import decoded_paths
 
@@ -21,6 +23,7 @@ Text = TypeVar("Text", str, bytes)
 
 MAX_SEGMENTS = 16
 _IPV4_IN_IPV6 = 0xFFFF << 32
+_OCTETS = pa.array(map(str, range(256)))
 
 
 def check_pattern(pattern: str) -> str:
@@ -88,10 +91,27 @@ class Hosts:
 class Clients:
     def __init__(self, wanted: Wanted) -> None:
         self._by_size: dict[int, dict[int, Bits]] = defaultdict(lambda: defaultdict(int))
+        self._blocks = np.zeros(2**16, np.bool_)  # the IPv4 /16 networks that any rule touches
         for rule, client in wanted.items():
             network = ip_network(client)
             free = network.max_prefixlen - network.prefixlen
             self._by_size[free][_number(str(network.network_address)) >> free] |= rule
+            first, last = ((_number(str(network[end])) - _IPV4_IN_IPV6) >> 16 for end in (0, -1))
+            self._blocks[max(first, 0) : min(max(last + 1, 0), 2**16)] = True
+
+    def narrowed(self, clients: pa.Array) -> pa.Array:
+        """Make null the clients that surely match nothing: a busy site has too many to look up."""
+        parts = pc.split_pattern(clients.fill_null(""), ".", max_splits=2)
+        is_ipv6 = np.asarray(pc.match_substring(clients, ":").fill_null(False))
+        rows = np.flatnonzero(np.asarray(pc.list_value_length(parts)) == 3)
+        starts = np.asarray(parts.offsets)[rows]
+        high, low = (
+            np.asarray(pc.index_in(parts.values.take(starts + at), _OCTETS).fill_null(0))
+            for at in (0, 1)
+        )
+        possible = is_ipv6.copy()
+        possible[rows] |= self._blocks[high * 256 + low]
+        return pc.if_else(possible, clients, None)
 
     def __call__(self, client: str) -> Bits:
         try:

@@ -24,6 +24,7 @@ def test_a_rule_hides_what_its_preview_showed_until_it_is_removed(site):
 
     rule = site.post("/rules", reason="The report builder", **conditions)
     assert (site.urls(), site.urls(ignored=True), rule["by"]) == ([XSS], [SQLI], "admin")
+    assert site.get("/scores/daily", day=MONDAY)["review"]["findings"] == 1
     assert site.get("/requests", day=MONDAY)["total"] == 3
     assert len(site.api.app.state.context.reviews.verdicts.training_requests()) == 0
 

@@ -1,5 +1,6 @@
 import re
 from datetime import timedelta
+from ipaddress import ip_network
 
 import pytest
 from hypothesis import given
@@ -84,6 +85,14 @@ def test_many_patterns_together_match_as_each_would_alone(patterns, paths):
 def test_a_host_or_client(field, wanted, inside, outside):
     found = matches({field: wanted}, *(request("/") | {field: one} for one in inside + outside))
     assert found == [True] * len(inside) + [False] * len(outside)
+
+
+@given(st.lists(st.ip_addresses(), min_size=1, max_size=6), st.integers(0, 32))
+def test_a_subnet_holds_the_addresses_that_python_says(addresses, length):
+    network = ip_network((addresses[0], length), strict=False)
+    found = matches({"client": str(network)}, *(request("/", str(one)) for one in addresses))
+    for one, is_found in zip(addresses, found, strict=True):
+        assert one.version != network.version or is_found == (one in network)
 
 
 def test_every_condition_must_hold():
