@@ -113,7 +113,7 @@ def mark_holders(text: Bytes, spans: Spans, holds_secret: NDArray[np.bool_]) -> 
             state = _MOVES[state + _SYMBOLS[text[place]]]
             if not _MOVES[state]:
                 continue
-            at, sign = np.int64(place), _FINDS[_MOVES[state]]
+            at, sign = int(np.int64(place)), _FINDS[_MOVES[state]]
             if sign & _PAIR:
                 found = _joins_secret_pair(text, start, at, end, in_link)
             elif sign & _SEGMENT:
@@ -181,7 +181,7 @@ def _joins_secret_pair(text: Bytes, start: int, mark: int, end: int, in_link: bo
         is_pair = bool(name_quotes) or text[mark] == COLON
         # Prose such as `Reset password: help` has a secret only if one follows.
         if not name_quotes and value > mark + 1 and _IS_BLANK[text[value - 1]]:
-            is_pair &= meaning & (PASSWORD | SECRET) and looks_random(
+            is_pair &= meaning & (PASSWORD | SECRET) > 0 and looks_random(
                 text, value, end, SHORTEST_CODE
             )
     if not is_pair or (meaning and value_quotes != 1 and _is_no_value(text, value, end)):

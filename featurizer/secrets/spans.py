@@ -75,7 +75,7 @@ def _cut(
         while at < path_end:
             name_end, stop = _segment(data, at, path_end, is_prose)
             is_usual = not is_prose and at > offsets[row] and data[at - 1] == SLASH
-            id_ = np.int64(hash_span(_SEGMENT_SEED, data, at, stop)) if is_usual else 0
+            id_ = _id_of(_SEGMENT_SEED, data, at, stop) if is_usual else 0
             count, at = _add_pair(spans, count, row, at, name_end, stop, id_, harmless), stop + 1
             if at < path_end and data[stop] == data[at] == SLASH:
                 passwords[logins, 0], passwords[logins, 1] = password_span(data, stop, path_end)
@@ -83,9 +83,14 @@ def _cut(
         at = path_end + 1
         while at < end:
             name_end, stop = parameter_span(data, at, end)
-            id_ = np.int64(hash_span(_PARAMETER_SEED, data, at, stop))
+            id_ = _id_of(_PARAMETER_SEED, data, at, stop)
             count, at = _add_pair(spans, count, row, at, name_end, stop, id_, harmless), stop + 1
     return count, logins
+
+
+@inline
+def _id_of(seed: np.uint64, data: Bytes, start: int, end: int) -> int:
+    return int(np.int64(hash_span(seed, data, start, end)))
 
 
 @inline
