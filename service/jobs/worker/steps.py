@@ -26,7 +26,7 @@ from urlsift.service.storage.redis.retention import Retention
 from urlsift.service.storage.redis.reviews import Reviews
 from urlsift.service.storage.redis.stream import Entry, append_again, claim_entries, drop_entries
 
-FOLD_BYTES = 64 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
+FOLD_BYTES = 32 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
 DAYS_PER_COMMIT = 32  # under a second of work, after which live traffic has its turn
 ARCHIVE_THREADS = 4  # for the many small files of a back-fill, whose time goes on syncing
 RESCORE_SECONDS = DAY_SECONDS  # days whose traffic arrived this recently follow a new model
