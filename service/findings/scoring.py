@@ -2,15 +2,19 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from urlsift.models.detector.evidence import EVIDENCE_TYPE
 from urlsift.models.exploits import EXPLOIT_TYPE
 from urlsift.service.core.records import REQUEST_SCHEMA, within_limits
+from urlsift.service.core.text import url_text
+from urlsift.service.findings.site.paths import decoded_paths, file_endings, is_sensitive
 
 if TYPE_CHECKING:
     from urlsift.models import Detector, Scores
@@ -32,6 +36,7 @@ SCORED_SCHEMA = pa.schema(
     ]
 )
 
+MAX_EVIDENCE_CHARACTERS = 200
 _ADDRESS_OR_NUMBER = re.compile(rb"(\d{1,3}(?:\.\d{1,3}){3})|\d+")
 
 
@@ -72,7 +77,10 @@ def score_requests(
         hashes = _fingerprints(scores, columns["url"], batch["host"], fingerprint_key)
     else:
         hashes = [pa.nulls(len(batch), pa.uint64())] * 2
-    return within_limits(pa.record_batch([*columns.values(), *hashes], schema=SCORED_SCHEMA))
+    columns["fingerprint"], columns["payload_id"] = hashes
+    if fingerprint_key is not None:
+        columns |= _masked_files(batch["url"], columns, fingerprint_key)
+    return within_limits(pa.record_batch(columns, schema=SCORED_SCHEMA))
 
 
 def as_scored(stored: pa.RecordBatch, schema: pa.Schema = SCORED_SCHEMA) -> pa.RecordBatch:
@@ -112,6 +120,40 @@ def _fingerprints(scores: "Scores", urls: pa.Array, hosts: pa.Array, key: bytes)
     both = np.zeros((len(urls), 2), np.uint64)
     both[scores.malicious] = np.frombuffer(digests, "<u8").reshape(-1, 2)
     return [pa.array(column, mask=~scores.malicious) for column in both.T]
+
+
+def _masked_files(urls: pa.Array, columns: Mapping[str, Any], key: bytes) -> dict[str, pa.Array]:
+    """Return the columns that note a sensitive file whose name masking took for a secret.
+
+    Its evidence is the masked path, named by the file's extension, and `payload_id` tells it
+    from other files.
+    """
+    if columns["url"] is urls:
+        return {}
+    rows = np.flatnonzero(pc.not_equal(urls, columns["url"]))
+    paths, masked = decoded_paths(urls.take(rows)), decoded_paths(columns["url"].take(rows))
+    changed = np.asarray(pc.not_equal(paths, masked))
+    rows, paths, masked = rows[changed], paths.filter(changed), masked.filter(changed)
+    # An attack elsewhere in the request keeps its own evidence.
+    in_path = pc.equal(pc.struct_field(columns["evidence"].take(rows), "part"), "path")
+    hidden = is_sensitive(paths) & ~is_sensitive(masked) & np.asarray(in_path.fill_null(True))
+    if not hidden.any():
+        return {}
+    paths, masked = paths.filter(hidden), masked.filter(hidden)
+    notes = [
+        {"part": "path", "name": ending, "text": url_text(path[-MAX_EVIDENCE_CHARACTERS:])}
+        for ending, path in zip(file_endings(paths), masked.to_pylist(), strict=True)
+    ]
+    digests = (hashlib.blake2b(path, key=key, digest_size=8).digest() for path in paths.to_pylist())
+    noted = {
+        "evidence": pa.array(notes, EVIDENCE_TYPE),
+        "payload_id": pa.array(np.frombuffer(b"".join(digests), "<u8")),
+    }
+    places = np.arange(len(urls))
+    places[rows[hidden]] = len(urls) + np.arange(len(notes))
+    return {
+        name: pa.concat_arrays([columns[name], new]).take(places) for name, new in noted.items()
+    }
 
 
 def _fold_numbers(text: bytes) -> bytes:

@@ -18,20 +18,19 @@ from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.columns.groups import Groups
-from urlsift.service.findings.days import day_numbers
 from urlsift.service.findings.scoring import SCORED_SCHEMA, as_scored
-from urlsift.service.findings.site.baseline import NO_SIZE, path_keys, response_bytes, size_classes
+from urlsift.service.findings.site.baseline import NO_SIZE, response_bytes, size_classes
 from urlsift.service.findings.site.paths import (
-    decoded_paths,
+    has_masked_file,
     is_script_or_backup,
-    is_sensitive,
     sensitive_ids,
 )
+from urlsift.service.findings.site.traffic import Traffic
 
 PROBE = "probe"
 ALL_CLIENTS = np.uint64(2**64 - 1)
 NEVER_FIRST, NEVER_LAST = 2**63 - 1, -(2**63)  # the time span of requests without a time
-_NOT_FOUND = (403, 404, 410)
+NOT_FOUND = (403, 404, 410)
 
 
 class Suspicion(IntEnum):
@@ -79,11 +78,10 @@ class Sightings:
     @classmethod
     def of(cls, scored: pa.RecordBatch, zone: ZoneInfo | str) -> Self:
         """Return one sighting for each request."""
-        rows, paths = len(scored), decoded_paths(scored["url"])
-        columns = _identities(scored, paths)
-        statuses = scored["status"].fill_null(0).to_numpy()
+        rows, traffic = len(scored), Traffic(scored, zone)
+        columns, statuses = _identities(traffic), traffic.statuses
         sizes = np.where(statuses // 100 == 2, size_classes(scored), NO_SIZE)
-        days, times = day_numbers(scored["time"], zone), scored["time"].cast(pa.int64())
+        days, times = traffic.days, scored["time"].cast(pa.int64())
         alike = [columns[name] for name in ("url_id", "client_id", "fingerprint")]
         key = combine(*alike, days, statuses, sizes)
         details = [text_ids(scored[name]) for name in ("method", "user_agent", "referer", "model")]
@@ -100,7 +98,7 @@ class Sightings:
             "pool": np.zeros(rows, np.int8),
             "outcome": np.zeros(rows, np.int8),
             "day": days,
-            "path_key": path_keys(scored["host"], paths),
+            "path_key": traffic.path_keys,
             "size": sizes,
             "shared": np.zeros(rows, np.bool_),
             "shortened": np.zeros(rows, np.bool_),
@@ -143,6 +141,20 @@ class Sightings:
     def where(self, mask: Mask) -> Self:
         return self if mask.all() else type(self)(self.table.filter(mask))
 
+    def as_behaviour(self, kind: str, subjects: Ids, reasons: pa.Array) -> Self:
+        """Make these the sightings of a behaviour. Each subject becomes a finding."""
+        fingerprints = combine(subjects, self["client_id"])
+        return self.replace(
+            key=combine(fingerprints, self["tiebreak"]),
+            role=np.full(len(self), Suspicion.BEHAVIOUR, np.int8),
+            kind=pa.repeat(kind, len(self)),
+            evidence=pa.nulls(len(self), self.table["evidence"].type),
+            reason=reasons,
+            payload_id=subjects,
+            fingerprint=fingerprints,
+            fingerprint_sum=fingerprints * self["count"].astype(np.uint64),
+        )
+
     def fingerprints(self) -> Ids:
         """Return what a verdict on each sighting binds to.
 
@@ -178,40 +190,44 @@ class Sightings:
         ).merged()
 
 
-def url_ids(requests: pa.RecordBatch) -> Ids:
-    return combine(text_ids(requests["host"]), text_ids(requests["url"]))
+def url_ids(traffic: Traffic) -> Ids:
+    return combine(traffic.host_ids, text_ids(traffic.scored["url"]))
 
 
 def request_fingerprints(scored: pa.RecordBatch) -> Ids:
     """Return what a verdict on each request would bind to, whether it is flagged or not."""
-    return np.asarray(_identities(scored, decoded_paths(scored["url"]))["fingerprint"])
+    return np.asarray(_identities(Traffic(scored, "UTC"))["fingerprint"])
 
 
-def suspicions(scored: pa.RecordBatch, paths: pa.Array) -> tuple[NDArray[np.int8], Mask]:
-    """Return each request's `Suspicion`, and whether it asks for a sensitive file."""
-    sensitive = is_sensitive(paths)
-    missing = np.isin(scored["status"].fill_null(0), _NOT_FOUND)
-    if missing.any():
-        missing[missing] = is_script_or_backup(paths.filter(missing))
-    suspicious = sensitive | np.asarray(scored["malicious"])
-    return np.where(suspicious, Suspicion.SUSPICIOUS, missing).astype(np.int8), sensitive
+def suspicion_levels(traffic: Traffic) -> NDArray[np.int8]:
+    """Return each request's `Suspicion`."""
+    missing = np.isin(traffic.statuses, NOT_FOUND)
+    missing[missing] = is_script_or_backup(traffic.paths.at(missing))
+    return np.where(traffic.is_suspicious, Suspicion.SUSPICIOUS, missing).astype(np.int8)
 
 
-def _identities(scored: pa.RecordBatch, paths: pa.Array) -> dict[str, Any]:
+def suspicions(scored: pa.RecordBatch, _paths: pa.Array) -> tuple[NDArray[np.int8]]:
+    return (suspicion_levels(Traffic(scored, "UTC")),)
+
+
+def _identities(traffic: Traffic) -> dict[str, Any]:
     """Return the columns that say who asked for what."""
-    role, sensitive = suspicions(scored, paths)
+    scored, role, sensitive = traffic.scored, suspicion_levels(traffic), traffic.is_sensitive
     part, name, _ = scored["evidence"].flatten()
     in_parameter = np.asarray(pc.is_in(part, pa.array(["key", "value", "fragment"])))
     in_path = np.asarray(pc.equal(part, "path").fill_null(True))
-    flagged, hosts = np.asarray(scored["malicious"]), text_ids(scored["host"])
+    flagged, hosts = np.asarray(scored["malicious"]), traffic.host_ids
     kinds = pc.if_else(flagged | (role == Suspicion.ORDINARY), scored["kind"], PROBE)
 
     # A probe is known by its path, so its verdict holds whether or not a model flags it.
     by_path = (sensitive & in_path) | (role == Suspicion.MISSING)
-    path_ids = text_ids(paths, fold_digits=True)
+    path_ids = traffic.paths.map(lambda paths: text_ids(paths, fold_digits=True))
     files, file_types = path_ids.copy(), np.zeros(len(scored), np.uint64)
-    if sensitive.any():  # compiling the pattern costs more than a small batch does
-        files[sensitive], file_types[sensitive] = sensitive_ids(paths.filter(sensitive))
+    masked = has_masked_file(scored)
+    if (named := sensitive & ~masked).any():  # compiling costs more than a small batch does
+        files[named], file_types[named] = sensitive_ids(traffic.paths.at(named))
+    files[masked] = scored["payload_id"].fill_null(0).filter(masked)
+    file_types[masked] = text_ids(name.filter(masked))
     fingerprints = np.select(
         [by_path, flagged],
         [combine(files, hosts), np.asarray(scored["fingerprint"].fill_null(0))],
@@ -223,7 +239,7 @@ def _identities(scored: pa.RecordBatch, paths: pa.Array) -> dict[str, Any]:
         "fingerprint": fingerprints,
         "payload_id": np.where(by_path, files, scored["payload_id"].fill_null(0)),
         "file_type": file_types,
-        "url_id": url_ids(scored),
-        "client_id": text_ids(scored["client"]),
+        "url_id": url_ids(traffic),
+        "client_id": traffic.client_ids,
         "place_id": combine(hosts, path_ids * in_parameter, text_ids(name), text_ids(kinds)),
     }

@@ -27,6 +27,11 @@ class Groups:
     def __len__(self) -> int:
         return len(self.starts)
 
+    def rows_of(self, number: int | np.integer) -> Integers:
+        """Return the rows of one group, in their order."""
+        end = self.starts[number + 1] if number + 1 < len(self) else len(self.rows)
+        return self.rows[self.starts[number] : end]
+
     def ranks(self) -> Integers:
         """Return each row's place in its group, from 0."""
         places = np.empty(len(self.rows), np.int64)

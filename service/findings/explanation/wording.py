@@ -27,12 +27,19 @@ KINDS = {
     "crlf": Kind("Header injection", "line breaks meant to add headers to the response"),
     "probe": Kind("Probe", "a search for a file or tool that should not be public"),
     "exploit": Kind("Known exploit", "a known exploit"),
+    "password-guessing": Kind("Password guessing", "many attempts to log in"),
+    "path-guessing": Kind("Path guessing", "a search for paths that no page links to"),
+    "id-walking": Kind("Id walking", "a walk through other people's records"),
+    "new-script": Kind("New script in use", "a web shell"),
+    "outsized-response": Kind("Outsized response", "data leaving in bulk"),
+    "foreign-application": Kind("Foreign application", "a search for software to attack"),
+    "new-routine": Kind("New routine", "an attack that the model has learned to accept"),
 }
 
 _OUTCOME_SENTENCES = {
     "sensitive file served": "The server answered with content, so check what the file holds.",
     "server error": "The server answered with an error, so the input may have reached the code.",
-    "unusual response": "The answer differs from this path's usual page.",
+    "unusual response": "The answer is not one that harmless requests get there.",
     "usual page": "The answer looks like this path's usual page.",
     "refused": "The server refused it.",
 }
@@ -49,6 +56,10 @@ class Explanation(TypedDict):
 
 
 def explain(finding: Finding) -> Explanation:
+    if finding["reason"] and finding["kind"] in KINDS:
+        before, payload, after = highlight(finding["url"], None)
+        name, reason = KINDS[finding["kind"]].name, finding["reason"]
+        return Explanation(title=name, reason=reason, before=before, payload=payload, after=after)
     explanation = explain_request(
         finding["url"], finding["kind"], finding["evidence"], finding["unusual"], finding["exploit"]
     )

@@ -1,6 +1,6 @@
 """A day's queue: folds any amount of scored traffic into a bounded set of sightings."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -12,14 +12,19 @@ from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.hashing import Ids, Mask, combine
 from urlsift.featurizer.kernels.texts import Floats
+from urlsift.service.findings.behaviour.notices import NEW_ROUTINE, Notice, notice_sightings
+from urlsift.service.findings.behaviour.watch import DAY_SLOTS, Watch
+from urlsift.service.findings.columns.distinct import matches
 from urlsift.service.findings.columns.packing import pack, unpack
 from urlsift.service.findings.outcomes import judge
+from urlsift.service.findings.queue.grouping import group
+from urlsift.service.findings.queue.published import are_published
 from urlsift.service.findings.queue.rescoring import rescored
 from urlsift.service.findings.queue.trimming import best_ids, shorten, trim_leaders, trim_suspects
-from urlsift.service.findings.sightings import Pool, Sightings, Suspicion, suspicions, url_ids
+from urlsift.service.findings.sightings import Pool, Sightings, Suspicion, suspicion_levels, url_ids
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.findings.site.crowds import Crowds
-from urlsift.service.findings.site.paths import decoded_paths
+from urlsift.service.findings.site.traffic import Traffic
 from urlsift.service.findings.verdicts import fingerprint_texts
 
 SIGHTINGS_PER_SLOT = 20
@@ -32,7 +37,7 @@ _BUFFER_ROWS, _BUFFER_BYTES, _BUFFER_BATCHES = 100_000, 32 * 2**20, 1000
 class Snapshot:
     """What a queue holds at one moment."""
 
-    suspects: Sightings  # everything suspicious, in as much detail as fits
+    suspects: Sightings  # everything suspicious, in as much detail as fits, and behaviour
     leaders: Sightings  # the top distinct URLs: by score, by novelty, and the harmless by score
     dropped: int = 0  # suspicious requests for which there was no room
 
@@ -86,7 +91,8 @@ class DayQueue:
         self._leader_capacity = max(SIGHTINGS_PER_SLOT * size, _MIN_CAPACITY)
         self._capacity = max(capacity, self._leader_capacity)
         self._suspects, self._leaders, self._dropped = Sightings.empty(), Sightings.empty(), 0
-        self._crowds = Crowds()
+        self._crowds, self._notices = Crowds(), Sightings.empty()
+        self._watch = Watch(zone, baseline, self._crowds, max(capacity, DAY_SLOTS))
         self._buffer: list[pa.RecordBatch] = []
         self._buffer_rows = self._buffer_bytes = 0
         self._unsettled: list[Sightings] = []
@@ -102,6 +108,12 @@ class DayQueue:
             or len(self._buffer) >= _BUFFER_BATCHES
         ):
             self._digest()
+
+    def announce(self, notices: Sequence[Notice]) -> None:
+        """Add a finding for each notice that the queue does not hold yet."""
+        new = notice_sightings(notices, self._zone)
+        fresh = new.where(~np.isin(new["fingerprint"], self._notices["fingerprint"]))
+        self._notices = Sightings.concat([self._notices, fresh])
 
     def rescore(self, score: Callable[[pa.RecordBatch], pa.RecordBatch]) -> None:
         """Give the requests that the queue holds a new model's scores."""
@@ -121,10 +133,16 @@ class DayQueue:
     def snapshot(self) -> Snapshot:
         self._digest()
         self._settle_suspects()
-        return Snapshot(self._suspects, self._assessed(self._leaders), self._dropped)
+        held = self._suspects
+        behaviour = self._watch.sightings(lambda: held.where(group(held).by_scanner))
+        suspects = [held, behaviour, self._notices]
+        published = held["fingerprint"][held["published"]]
+        leaders = self._leaders.replace(published=np.isin(self._leaders["fingerprint"], published))
+        return Snapshot(Sightings.concat(suspects), self._assessed(leaders), self._dropped)
 
     def to_bytes(self) -> bytes:
-        return pack(self.snapshot().to_tables() | {"crowds": self._crowds.to_batch()})
+        tables = self.snapshot().to_tables()
+        return pack(tables | self._watch.to_tables() | {"crowds": self._crowds.to_batch()})
 
     @classmethod
     def from_bytes(
@@ -138,8 +156,15 @@ class DayQueue:
     ) -> Self:
         tables = unpack(data, "the day's queue")
         held, queue = Snapshot.from_tables(tables), cls(size, zone, baseline, judged=judged)
-        queue._suspects, queue._leaders, queue._dropped = held.suspects, held.leaders, held.dropped
-        queue._crowds = Crowds.from_batch(tables["crowds"])
+        # Behaviour is found anew from its counters.
+        behaviour = held.suspects["role"] == Suspicion.BEHAVIOUR
+        queue._suspects, queue._leaders = held.suspects.where(~behaviour), held.leaders
+        queue._notices = held.suspects.where(
+            behaviour & matches(held.suspects.table["kind"], NEW_ROUTINE)
+        )
+        queue._dropped = held.dropped
+        queue._crowds.load(tables["crowds"])
+        queue._watch.load(tables)
         return queue
 
     def _digest(self) -> None:
@@ -147,12 +172,14 @@ class DayQueue:
             return
         scored = pa.concat_batches(self._buffer)
         self._buffer, self._buffer_rows, self._buffer_bytes = [], 0, 0
-        self._crowds.count(scored)
-        role, _ = suspicions(scored, decoded_paths(scored["url"]))
+        traffic = Traffic(scored, self._zone)
+        self._crowds.count(traffic)
+        self._watch.count(traffic)
+        role = suspicion_levels(traffic)
 
         held = self._leaders
         leading = self._leading(
-            url=np.concatenate([url_ids(scored), held["url_id"]]),
+            url=np.concatenate([url_ids(traffic), held["url_id"]]),
             role=np.concatenate([role, held["role"]]),
             score=np.concatenate([scored["score"], held["score"]]),
             novelty=np.concatenate([scored["novelty"], held["novelty"]]),
@@ -200,6 +227,7 @@ class DayQueue:
         missing = (suspects["role"] == Suspicion.MISSING) & (suspects["pool"] < Pool.PAYLOADS)
         missing &= ~self._are_judged(suspects)
         suspects = suspects.where(~(missing & self._baseline.serves(suspects["path_key"])))
+        suspects = suspects.replace(published=are_published(suspects, self._watch, self._baseline))
         suspects, dropped = trim_suspects(self._assessed(suspects), self._capacity)
         self._suspects = shorten(suspects, self._capacity)
         self._dropped += dropped

@@ -35,7 +35,7 @@ TYPES = tuple(finding_type.name.lower() for finding_type in Type)
 class Grouping:
     """For each sighting: its finding, that finding's `Type`, and whether its source is a scanner.
 
-    A missing script that is no part of a sweep has the type `REQUEST`.
+    A missing script that is no part of a sweep has the type `REQUEST`, as has a published file.
     """
 
     findings: Ids
@@ -52,14 +52,15 @@ def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
     """Assign sightings to findings. `excused` ones are known false alarms and make no scanner."""
     # A served file is about the file, not the client: crawlers fetch whatever is linked.
     counted = suspects["outcome"] != Outcome.SENSITIVE_FILE_SERVED
-    counted &= suspects["pool"] != Pool.CLIENTS
+    behaviour, published = suspects["role"] == Suspicion.BEHAVIOUR, suspects["published"]
+    counted &= (suspects["pool"] != Pool.CLIENTS) & ~behaviour & ~published
     if excused is not None:
         counted &= ~excused
     senders = sources(suspects)
     in_campaign, in_sweep = _scanners(suspects, senders, counted)
     by_scanner = in_campaign | in_sweep
 
-    flagged = suspects["role"] == Suspicion.SUSPICIOUS
+    flagged = (suspects["role"] == Suspicion.SUSPICIOUS) & ~published
     notable = flagged & (suspects["outcome"] < Outcome.UNKNOWN)
     apart = notable & (~by_scanner | _among_first_notable(suspects, senders, notable))
     # Verdicts are stored under the ids of findings, which hold this number for the outcome.
@@ -70,8 +71,8 @@ def group(suspects: Sightings, excused: Mask | None = None) -> Grouping:
         combine(suspects["payload_id"], flagged),
     )
     types = np.select(
-        [apart, in_campaign, in_sweep, flagged],
-        [Type.PAYLOAD, Type.CAMPAIGN, Type.SWEEP, Type.PAYLOAD],
+        [behaviour, apart, in_campaign, in_sweep, flagged],
+        [Type.BEHAVIOUR, Type.PAYLOAD, Type.CAMPAIGN, Type.SWEEP, Type.PAYLOAD],
         Type.REQUEST,
     )
     return Grouping(findings, types, by_scanner)

@@ -11,6 +11,7 @@ from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.texts import Floats, Integers
 from urlsift.service.core.text import url_text
 from urlsift.service.core.times import iso_times
+from urlsift.service.findings.behaviour.patterns import ID_WALKING, PASSWORD_GUESSING
 from urlsift.service.findings.columns.groups import Groups
 from urlsift.service.findings.days import NO_DAY
 from urlsift.service.findings.finding import Finding, Share, finding_id
@@ -18,22 +19,24 @@ from urlsift.service.findings.outcomes import OUTCOMES, Outcome
 from urlsift.service.findings.queue.grouping import TYPES, Type
 from urlsift.service.findings.review.coverage import Coverage, Knowledge
 from urlsift.service.findings.review.query import Query, listed
+from urlsift.service.findings.scoring import MAX_EVIDENCE_CHARACTERS
 from urlsift.service.findings.sightings import (
     ALL_CLIENTS,
     NEVER_FIRST,
     NEVER_LAST,
+    PROBE,
     Sightings,
     Suspicion,
 )
 from urlsift.service.findings.site.baseline import NO_SIZE
 
 SAMPLES = 5  # URLs and clients shown for a finding
-MAX_EVIDENCE_CHARACTERS = 200
 # One address's findings past this many wait behind everyone else's, even if it seems a proxy.
 _FAIR_SHARE = 100
+_PURPOSEFUL = pa.array([PASSWORD_GUESSING.kind, ID_WALKING.kind])
 _SHOWN = (
     *("url", "method", "host", "status", "bytes"),
-    *("kind", "evidence", "unusual", "model", "exploit", "reason"),
+    *("kind", "evidence", "unusual", "model", "exploit"),
 )
 
 
@@ -45,14 +48,17 @@ class Listing:
     ) -> None:
         self.sightings = sightings
         self.coverage = coverage = Coverage(sightings, keys, knowledge)
-        is_flagged = (sightings["role"] == Suspicion.SUSPICIOUS) | (types != Type.REQUEST)
+        is_flagged = (sightings["role"] == Suspicion.SUSPICIOUS) & ~sightings["published"]
+        is_flagged |= types != Type.REQUEST
         # A finding shows the request that most needs a look, never one that was already judged.
         urgency = np.where(is_flagged, sightings["outcome"], len(OUTCOMES))
         bodiless = sightings["size"] == NO_SIZE
-        unnamed = np.asarray(sightings.table["exploit"].is_null())
+        # A behaviour is best shown by its busiest client and day, and a campaign by an exploit.
+        named = np.asarray(sightings.table["exploit"].is_valid())
+        weights = np.where(types == Type.BEHAVIOUR, sightings["count"], named)
         # Sightings come in order of key, so that column breaks ties at no cost.
         self.groups = groups = Groups(
-            keys, ~coverage.open, urgency, unnamed, -sightings["score"], bodiless, sightings["key"]
+            keys, ~coverage.open, urgency, -weights, -sightings["score"], bodiless, sightings["key"]
         )
         self.keys, self.types = keys[groups.first], groups.min(types)
         self.suspicious, self.outcomes = (
@@ -97,8 +103,7 @@ class Listing:
 
     def rows_of(self, number: int) -> Integers:
         """Return the sightings of one finding, the most urgent first."""
-        start, end = np.append(self.groups.starts, len(self.sightings))[number : number + 2]
-        return self.groups.rows[start:end]
+        return self.groups.rows_of(number)
 
     def shares(self, numbers: Integers, rows: Mask) -> list[Share]:
         """Sum up these findings again, over only the sightings that `rows` picks."""
@@ -119,9 +124,14 @@ class Listing:
         clients = self.sightings["client_id"][self.groups.first]
         waits = Groups(clients, self.known, urgency, -scores, ties).ranks() >= _FAIR_SHARE
         # The score of a served file says little. How many have a copy says more.
-        exposure = (urgency == Outcome.SENSITIVE_FILE_SERVED) * np.asarray(self.table["clients"])
+        weights = (urgency == Outcome.SENSITIVE_FILE_SERVED) * np.asarray(self.table["clients"])
+        # Nor does a behaviour have a score, so those with a purpose lead their outcome.
+        leads = np.asarray(pc.is_in(self.table["kind"], _PURPOSEFUL))
+        weights = np.where(leads, self.table["count"], weights)
+        breach = urgency == Outcome.POSSIBLE_BREACH
+        urgency = np.where(breach, Outcome.SENSITIVE_FILE_SERVED, urgency)
         return np.lexsort(
-            (ties, -scores, -exposure, urgency, waits & self.suspicious, ~self.suspicious)
+            (ties, -scores, -weights, ~breach, urgency, waits & self.suspicious, ~self.suspicious)
         )
 
     def _has_verdict(self, query: Query) -> Mask:
@@ -161,10 +171,19 @@ class Listing:
             "new": self.new,
             "known": self.known,
             "rule_flagged": groups.max(_is_reported(table["url"], known_attacks)),
+            "reason": self._reasons(days),
             "total_bytes": groups.sum(sightings["total_bytes"]),
             **self.coverage.columns(groups),
         }
         return pa.record_batch({name: columns[name] for name in Finding.__annotations__})
+
+    def _reasons(self, last_days: Integers) -> pa.Array:
+        """A reason tells of one day, which a finding that spans several has to name."""
+        days, first = self.sightings["day"], self.groups.first
+        reasons = self.sightings.table["reason"].take(first)
+        several = (self.groups.min(days) < last_days) & (days[first] != NO_DAY)
+        dates = pa.array(days[first].astype(np.int32), pa.date32(), ~several).cast(pa.string())
+        return pc.if_else(several, pc.binary_join_element_wise(dates, reasons, ": "), reasons)
 
     def _client_counts(self) -> Integers:
         """Count the clients, or estimate them where some were pooled.
@@ -186,7 +205,7 @@ class Listing:
         row["id"] = finding_id(row["day"], row["id"])
         row["url"] = url_text(row["url"])
         row["samples"] = [url_text(url) for url in row["samples"]]
-        if row["kind"] and not row["evidence"]:  # known by its path's name, not by the model
+        if row["kind"] == PROBE and not row["evidence"]:  # known by its name, not by the model
             path = row["url"].partition("?")[0][-MAX_EVIDENCE_CHARACTERS:]
             row["evidence"] = {"part": "path", "name": None, "text": path}
         return cast("Finding", row)

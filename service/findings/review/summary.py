@@ -9,9 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.service.core.times import iso_times
-from urlsift.service.findings.networks import CLOUDFLARE_NETWORKS, PRIVATE_NETWORKS
+from urlsift.service.findings.networks import (
+    CLOUDFLARE_NETWORKS,
+    PRIVATE_NETWORKS,
+    Network,
+    in_networks,
+)
 from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES, is_refusal
-from urlsift.service.findings.review.query import Network, in_networks
 from urlsift.service.findings.review.review import Review
 
 _CLIENTS_SAMPLED_PER_BATCH = 32

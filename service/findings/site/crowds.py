@@ -1,7 +1,5 @@
 """Telling a proxy's address, behind which stands a crowd, from one visitor's."""
 
-from typing import Self
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +7,7 @@ import pyarrow.compute as pc
 from urlsift.featurizer.kernels.alphabet import SLASH
 from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.texts import Integers
+from urlsift.service.findings.site.traffic import Traffic
 
 # Addresses share slots, and only a busy one can matter. Each has two slots, so that a quiet
 # address is not taken for the busy one with which it shares one.
@@ -22,6 +21,8 @@ _SOME_TRAFFIC, _SOME_OF_ITS_OWN = 0.05, 0.1
 _FEW_BROWSERS, _MAX_SHARE_OF_FEW_BROWSERS = 3, 0.8
 # ...or nearly all of it. In both cases a scanner is told by how little of its own is ordinary.
 _MOST_TRAFFIC, _MOST_OF_ITS_OWN = 0.8, 0.5
+# On a quiet site one busy program carries most of it too, but other addresses still get through.
+_FEW_OTHERS, _MAX_SHARE_OF_ONE_PROGRAM = 5, 0.95
 
 
 class Crowds:
@@ -30,13 +31,14 @@ class Crowds:
     def __init__(self) -> None:
         self._counts: Integers = np.zeros((2 * _SLOTS, _BROWSERS + 1), np.int64)
 
-    def count(self, scored: pa.RecordBatch) -> None:
-        refused = scored["status"].fill_null(0).to_numpy() >= 400
-        browsers = (_agent_ids(scored["user_agent"]) % np.uint64(_BROWSERS)).astype(np.int64)
-        columns = np.where(refused | np.asarray(scored["malicious"]), _REST, browsers)
-        known = np.asarray(scored["client"].is_valid())
-        for slots in _slots(text_ids(scored["client"])):
-            np.add.at(self._counts, (slots[known], columns[known]), 1)
+    def count(self, traffic: Traffic) -> None:
+        browsers = (traffic.agents.map(_agent_ids) % np.uint64(_BROWSERS)).astype(np.int64)
+        odd = (traffic.statuses >= 400) | np.asarray(traffic.scored["malicious"])
+        known = np.asarray(traffic.scored["client"].is_valid())
+        columns = np.where(odd, _REST, browsers)[known]
+        for slots in _slots(traffic.client_ids[known]):
+            cells = np.bincount(slots * (_BROWSERS + 1) + columns, minlength=self._counts.size)
+            self._counts += cells.reshape(self._counts.shape)
 
     def are_proxies(self, client_ids: Ids) -> Mask:
         all_ordinary = self._counts[:, :_BROWSERS].sum(axis=1)
@@ -48,6 +50,10 @@ class Crowds:
         varied = of_few_browsers <= _MAX_SHARE_OF_FEW_BROWSERS * ordinary
         carries_some = varied & (of_traffic >= _SOME_TRAFFIC) & (of_its_own >= _SOME_OF_ITS_OWN)
         carries_most = (of_traffic >= _MOST_TRAFFIC) & (of_its_own >= _MOST_OF_ITS_OWN)
+        if np.count_nonzero(all_ordinary[:_SLOTS]) > _FEW_OTHERS:
+            carries_most &= (
+                counts[:, :_BROWSERS].max(axis=1) <= _MAX_SHARE_OF_ONE_PROGRAM * ordinary
+            )
         crowded = np.zeros(len(busy), np.bool_)
         crowded[busy] = carries_some | carries_most
         first, second = _slots(client_ids)
@@ -56,11 +62,8 @@ class Crowds:
     def to_batch(self) -> pa.RecordBatch:
         return pa.record_batch({"count": self._counts.ravel()})
 
-    @classmethod
-    def from_batch(cls, batch: pa.RecordBatch) -> Self:
-        crowds = cls()
-        crowds._counts = np.array(batch["count"]).reshape(crowds._counts.shape)
-        return crowds
+    def load(self, batch: pa.RecordBatch) -> None:
+        self._counts = np.array(batch["count"]).reshape(self._counts.shape)
 
 
 def _agent_ids(user_agents: pa.Array) -> Ids:

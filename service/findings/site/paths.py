@@ -10,6 +10,7 @@ from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
 from urlsift.featurizer.parsing.escapes import unescape
 from urlsift.featurizer.parsing.fields import path_span
+from urlsift.service.findings.columns.distinct import Distinct, matches
 
 _SCRIPT = r"(?:php\d?|phtml|asp|aspx|ashx|asmx|jsp|jspx|cfm|cgi|pl|py|rb|sh)"
 _ARCHIVE = r"(?:zip|tar|tgz|gz|bz2|xz|rar|7z)"
@@ -50,6 +51,13 @@ _SENSITIVE_FILES = (
 _SENSITIVE = rf"{_SENSITIVE_FOLDERS}|(?:{'|'.join(_SENSITIVE_FILES)})$"
 _SCRIPT_OR_BACKUP = rf"\.(?:{_SCRIPT}|{_ARCHIVE}|old|orig|save|conf|config|ini|ya?ml)$"
 
+SCRIPT = rf"\.{_SCRIPT}(?:/|$)"
+ASSET = r"\.(?:css|m?js|map|png|jpe?g|gif|svg|webp|avif|ico|bmp|woff2?|[ot]tf|eot|m4s|ts|pbf)$"
+_LOGIN = (
+    r"(?:[^a-z]|user|admin|do)(?:log[_-]?[io]n|sign[_-]?in|xmlrpc|authenticate|j_security_check)"
+    r"[^/]*/?$"
+)
+
 
 def decoded_paths(urls: pa.Array) -> pa.BinaryArray:
     """Return each URL's path as a server would look it up, in lower case."""
@@ -57,11 +65,34 @@ def decoded_paths(urls: pa.Array) -> pa.BinaryArray:
 
 
 def is_sensitive(paths: pa.Array) -> Mask:
-    return np.asarray(pc.match_substring_regex(paths, _SENSITIVE))
+    return matches(paths, _SENSITIVE)
 
 
 def is_script_or_backup(paths: pa.Array) -> Mask:
-    return np.asarray(pc.match_substring_regex(paths, _SCRIPT_OR_BACKUP))
+    return matches(paths, _SCRIPT_OR_BACKUP)
+
+
+def are_logins(urls: pa.Array) -> Mask:
+    """Tell the URLs that say that they log someone in, in their last segment or their query."""
+    return matches(decoded_paths(urls), _LOGIN) | matches(urls, r"(?i)=(?:log|sign)_?in(?:&|$)")
+
+
+def file_endings(paths: pa.Array) -> list[str]:
+    """Return each path's extension, if it is too short to hold a secret, or else a dot."""
+    endings = pc.extract_regex(paths, r"(?P<ending>\.[a-z]{1,7})$").field(0)
+    return [ending.decode() or "." for ending in endings.to_pylist()]
+
+
+def names_sensitive_file(scored: pa.RecordBatch, paths: Distinct) -> Mask:
+    """Tell it by the path, or by the note that scoring left where it masked the file's name."""
+    return paths.map(is_sensitive) | has_masked_file(scored)
+
+
+def has_masked_file(scored: pa.RecordBatch) -> Mask:
+    if scored["evidence"].null_count == len(scored):
+        return np.zeros(len(scored), np.bool_)
+    part, name, _ = scored["evidence"].flatten()
+    return np.asarray(pc.and_(pc.equal(part, "path"), name.is_valid()).fill_null(False))
 
 
 def sensitive_ids(paths: pa.Array) -> tuple[Ids, Ids]:

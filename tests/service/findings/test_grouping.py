@@ -94,7 +94,7 @@ def test_without_a_telling_address_campaigns_are_per_parameter(client):
     review = review_of([*flood, *others, request("/item?id=<", client), *visitors_through(client)])
     assert sorted(finding["count"] for finding in suspicious(review)) == [1] * 9 + [100]
     assert review.proxies == ([client] if client else [])
-    assert review.clients(Query()) == []
+    assert review.accused(Query())["shared"].all()
 
 
 def test_a_scanner_that_changes_its_user_agent_is_no_proxy():

@@ -7,7 +7,7 @@ from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.queue.day_queue import DayQueue
 from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
-from urlsift.service.findings.site import baseline
+from urlsift.service.findings.site import seen
 from urlsift.service.findings.site.baseline import Baseline
 
 SITE = [page("/", 9000), page("/item?id=1", 5000), page("/item?id=2", 20_000)]
@@ -142,9 +142,89 @@ def test_usual_sizes_outlive_their_day_until_they_are_forgotten():
 
 
 def test_a_full_baseline_keeps_the_shallow_paths(monkeypatch):
-    monkeypatch.setattr(baseline, "MAX_ENTRIES", 50)
+    monkeypatch.setattr(seen, "MAX_ENTRIES", 50)
     usual = Baseline()
     usual.learn(scored([page(f"/files/deep/{word(n)}", 100 * n) for n in range(500)]))
     usual.learn(scored([page("/item", 100)]))
     assert outcome_against(usual, "/item?id='", 9000) == "unusual response"
     assert len(usual.to_bytes()) < 2000
+
+
+REFUSING = [request(f"/{word(n)}", address(n)) for n in range(12)]
+
+
+@pytest.mark.parametrize("refusals", [REFUSING, []], ids=["with 404s", "without"])
+def test_a_file_is_a_leak_even_at_a_size_that_the_home_page_once_had(refusals):
+    sizes = [round(300 * 1.11**n) for n in range(60)]
+    homes = [page("/", size) for size in sizes]
+    files = [page(f"/{word(n)}.sql", size, address(n)) for n, size in enumerate(sizes)]
+    assert len(leaked([*refusals, *homes, *files])) == 60
+
+
+def test_a_host_that_refuses_unknown_paths_is_believed_whatever_it_serves():
+    files = [page(url, 2000 + 7 * n) for n, url in enumerate(LEAKS)]
+    assert len(leaked([*REFUSING, page("/", 2000), *files])) == len(LEAKS)
+
+
+def test_but_it_may_have_a_catch_all_page_in_one_folder():
+    pages = [page(f"/app{url}", 2000 + len(url)) for url in LEAKS]
+    assert leaked([*REFUSING, *pages, page("/dump.sqlite", 80_000)]) == ["/dump.sqlite"]
+
+
+def test_a_file_is_judged_by_its_name_before_that_is_masked():
+    names = ["ghp_" + "Zq8vLx2Pw7Rt" * 3, "ghp_" + "Ae5Gu1Jc8Nf2" * 3]
+    files = [page(f"/secrets/{name}.sql", 9999 * n) for n, name in enumerate(names, 1)]
+    findings = suspicious(review_of([*files, *SITE]))
+    assert [one["outcome"] for one in findings] == ["sensitive file served"] * 2
+    assert findings[0]["url"] == "/secrets/[masked]"
+    assert findings[0]["evidence"]["name"] == ".sql"
+    assert not any(name.lower() in str(findings).lower() for name in names)
+
+
+def test_a_payload_that_an_unknown_script_answers_is_notable():
+    assert outcome_of(page("/up/x.php?c='", 700)) == "unusual response"
+    assert outcome_of(page("/up/x.php?c='", 0)) == "unknown"
+    assert outcome_of(page("/up/x.php?c='", 9000)) == "usual page"  # the catch-all
+
+
+def test_an_injection_that_a_login_redirects_is_notable():
+    site = [*SITE, page("/login", 4000), page("/enter", 3000)]
+    assert outcome_of(request("/login?u=a'--", status=302), site) == "unusual response"
+    assert outcome_of(request("/enter?user=a'--", status=303), site) == "unusual response"
+    assert outcome_of(request("/login?u=<", status=302), site) == "refused"
+    assert outcome_of(request("/login?u=a'--", status=302)) == "refused"  # it always redirects
+
+
+def users_of(folder):
+    files = ["a/.env.example", "a/schema.sql", "b/docker-compose.yml", "b/debug.log"]
+    for n, file in enumerate(files * 2):
+        yield from (page(url, 900, address(n)) for url in ("/", folder))
+        yield page(f"{folder}{file}", 100 + 300 * len(file), address(n))
+
+
+def test_what_a_file_share_hands_to_its_users_is_no_finding():
+    assert suspicious(review_of(list(users_of("/share/")))) == []
+
+
+def test_nor_is_a_file_in_a_repository_whoever_reads_it():
+    assert suspicious(review_of([page("/ann/tool/raw/main/.env.example", 90), *SITE])) == []
+
+
+@pytest.mark.parametrize("url", ["/.env", "/old/db.sql", "/share/c/dump.sql"])
+def test_a_leak_that_scanners_fetch_is_still_found_there(url):
+    scanners = [page(url, 77_000, address(100 + n)) for n in range(20)]
+    assert leaked([*users_of("/share/"), *scanners]) == [url]
+
+
+def test_visitors_who_follow_a_link_to_a_leak_do_not_excuse_it():
+    urls = ["/", "/logs/", "/logs/access.log", "/logs/error.log"]
+    visits = [page(url, 900 * len(url), address(n)) for url in urls for n in range(9)]
+    assert sorted(leaked(visits)) == urls[2:]
+
+
+@pytest.mark.parametrize(("client", "found"), [("10.0.0.9", 0), ("203.0.113.9", 1)])
+def test_a_status_page_is_no_leak_to_the_sites_own_monitor(client, found):
+    times = [NOON + timedelta(minutes=15 * n) for n in range(20)]
+    polls = [page("/server-status?auto", 1200, client, time=time) for time in times]
+    assert len(leaked([*polls, *SITE])) == found
+    assert len(leaked([*polls, page("/server-status", 5000, "203.0.113.1"), *SITE])) == 1

@@ -155,7 +155,7 @@ def test_an_empty_queue_has_no_findings():
     for snapshot in (Snapshot.empty(), Snapshot.from_bytes(queue.to_bytes())):
         review = Review(snapshot)
         assert [review.select(query).total for query in VIEWS] == [0] * 6
-        assert (review.totals()["precision"], snapshot.fingerprints()) == (None, [])
+        assert (review.totals()["findings"], snapshot.fingerprints()) == (0, [])
 
 
 def test_a_newer_or_damaged_queue_is_refused(monkeypatch):
