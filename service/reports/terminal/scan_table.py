@@ -104,7 +104,8 @@ def _details(finding: Finding) -> Iterator[str]:
     if finding["reason"]:
         yield finding["reason"]
     if exploit := finding["exploit"]:
-        yield f"{exploit['name']} ({exploit['id']}), for {exploit['product']}"
+        product = "" if exploit["product"] in exploit["name"] else f", for {exploit['product']}"
+        yield f"{exploit['name']} ({exploit['id']}){product}"
     evidence = finding["evidence"]
     if evidence and not (evidence["part"] == "path" and evidence["text"] in finding["url"]):
         place = evidence["name"] if evidence["part"] == "value" else None
