@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -29,6 +29,7 @@ from urlsift.service.core.errors import UserError
 
 if TYPE_CHECKING:
     from urlsift.service.findings.review.review import Review
+    from urlsift.service.reports.exports.blocklist import BlockFormat
     from urlsift.service.reports.scan import ScanReport
 
 commands = typer.Typer()
@@ -166,7 +167,8 @@ def _print(form: Format, report: "ScanReport", review: "Review", proxies: list[s
     for line in summary_lines(report):
         note(line.plain)
     if form is Format.STORIES:
-        write_lines(line for one in report.stories for line in ("", *story_lines(one, report.zone)))
+        for story in report.stories:
+            write_lines(["", *story_lines(story, report.zone)])
     elif form is Format.JSONL:
         write_result(findings_jsonl(report.page.items))
     elif form is Format.CSV:
@@ -176,4 +178,4 @@ def _print(form: Format, report: "ScanReport", review: "Review", proxies: list[s
     else:
         networks = [ip_network(proxy, strict=False) for proxy in proxies]
         blocks = block_list([review], report.query, proxies=networks)
-        write_result(encode_blocks(blocks, form.value))
+        write_result(encode_blocks(blocks, cast("BlockFormat", form.value)))

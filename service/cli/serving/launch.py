@@ -21,7 +21,7 @@ from urlsift.service.cli.warmup import STAGES, is_warm, note_warm, start_warming
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.processes import GuardedProcess
-from urlsift.service.core.settings import PREFIX, Settings
+from urlsift.service.core.settings import PREFIX, Settings, load_settings
 from urlsift.service.storage.redis.connection import (
     connect,
     connect_async,
@@ -45,7 +45,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
     env = _child_environment()
     if demo:
         folder = folder.demo
-        settings = Settings(**dict(settings) | {"demo": True, "data_dir": folder.path})
+        settings = load_settings(demo=True, data_dir=folder.path)
         env |= {PREFIX + "DEMO": "true", PREFIX + "DATA_DIR": str(folder.path)}
 
     os.umask(0o077)  # what the children write is for this user alone, whatever the folder's mode
