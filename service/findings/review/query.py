@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +11,11 @@ import pyarrow.compute as pc
 from urlsift.featurizer.kernels.hashing import Mask
 from urlsift.service.core.errors import UserError
 from urlsift.service.findings.explanation import KINDS
+from urlsift.service.findings.networks import is_client
 from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.queue.grouping import TYPES
 from urlsift.service.findings.search import has_text
 from urlsift.service.findings.sightings import Sightings
-
-Network: TypeAlias = IPv4Network | IPv6Network
 
 ORDERS = ("priority", "score", "novelty")
 VERDICT_FILTERS = ("none", "attack", "benign", "any")
@@ -82,28 +79,3 @@ def _check(name: str, values: str | Sequence[str] | None, allowed: Collection[st
 
 def listed(values: str | Sequence[str] | None) -> list[str]:
     return [values] if isinstance(values, str) else list(values or ())
-
-
-def is_client(clients: pa.Array, wanted: str) -> pa.BooleanArray:
-    """Tell which clients are `wanted`: a subnet, an address in any spelling, or a host name."""
-    try:
-        network = ip_network(wanted.strip(), strict=False)
-    except ValueError:
-        if "/" in wanted:
-            raise UserError(f"client: {wanted!r} is not a subnet, such as 192.0.2.0/24") from None
-        return pc.equal(clients, wanted).fill_null(False)
-    return in_networks(clients, [network])
-
-
-def in_networks(clients: pa.Array, networks: Sequence[Network]) -> pa.BooleanArray:
-    inside = [one for one in clients.drop_null().unique().to_pylist() if _is_in(one, networks)]
-    return pc.is_in(clients, pa.array(inside, pa.string()))
-
-
-def _is_in(client: str, networks: Sequence[Network]) -> bool:
-    try:
-        address = ip_address(client)
-    except ValueError:
-        return False
-    unmapped = getattr(address, "ipv4_mapped", None) or address
-    return any(address in network or unmapped in network for network in networks)

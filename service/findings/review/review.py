@@ -15,12 +15,13 @@ from urlsift.service.core.text import url_text
 from urlsift.service.core.times import iso_times
 from urlsift.service.findings.columns.groups import Groups
 from urlsift.service.findings.finding import Finding, Share
+from urlsift.service.findings.networks import is_client
 from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.queue.day_queue import Snapshot
 from urlsift.service.findings.queue.grouping import Type, group
 from urlsift.service.findings.review.coverage import Coverage, Knowledge
 from urlsift.service.findings.review.listing import Listing, time_spans
-from urlsift.service.findings.review.query import Query, is_client
+from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.scopes import with_judged_findings
 from urlsift.service.findings.rules import Rules
 from urlsift.service.findings.rules.matching import NO_RULE
@@ -125,7 +126,7 @@ class Review:
             "outcomes": dict(Counter(suspicious["outcome"].to_pylist())),
             "kinds": dict(Counter(suspicious["kinds"].flatten().to_pylist())),
             "types": dict(Counter(suspicious["type"].to_pylist())),
-            "ignored": int(ignored["count"][ignored["role"] == Suspicion.SUSPICIOUS].sum()),
+            "ignored": int(ignored["count"][ignored["role"] != Suspicion.MISSING].sum()),
             "dropped": self._shown.snapshot.dropped,
         }
 

@@ -16,8 +16,9 @@ from urlsift.featurizer.kernels.texts import Integers
 from urlsift.service.findings.explanation.highlight import HEADER_NAMES
 from urlsift.service.findings.rules.patterns import Bits, Clients, Hosts, Names, Paths, Wanted
 from urlsift.service.findings.rules.rule import Rule
-from urlsift.service.findings.sightings import PROBE, Pool, Sightings, Suspicion, suspicions
+from urlsift.service.findings.sightings import PROBE, Pool, Sightings, Suspicion, suspicion_levels
 from urlsift.service.findings.site.paths import decoded_paths
+from urlsift.service.findings.site.traffic import Traffic
 
 NO_RULE = -1
 
@@ -90,8 +91,7 @@ class Rules:
         values = self._values(scored)
         # A sensitive file or a missing script is a probe, whether or not the model flags it.
         if "kind" in values and scored["kind"].null_count and self._conditions["kind"].index(PROBE):
-            paths = values["path"] if "path" in values else decoded_paths(scored["url"])
-            probes = suspicions(scored, paths)[0] != Suspicion.ORDINARY
+            probes = suspicion_levels(Traffic(scored, "UTC")) != Suspicion.ORDINARY
             values["kind"] = pc.coalesce(scored["kind"], pc.if_else(probes, PROBE, None))
         return self._first(values, scored["time"].cast(pa.int64()))
 

@@ -7,8 +7,11 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support import fortnight
 from tests.support.queues import MARKS, NOON, TOMORROW, MarkDetector, page, request, word
 from tests.support.reviewing import Desk
+from urlsift.service.findings.rules import Rule
+from urlsift.service.findings.rules.suggesting import conditions_like
 from urlsift.service.jobs.reviewing.judging import Judging
 
 DAYS = (NOON, TOMORROW, TOMORROW + timedelta(days=1))
@@ -106,6 +109,26 @@ def test_a_benign_campaign_teaches_nothing_and_unteaches_nothing(desk):
     desk.arrive([request(f"/?q={word(n)}'") for n in range(6)])
     give(desk, "ann", desk.findings(type="campaign")[0], "benign")
     assert taught(desk) == [(b"/?q=a'", None, "attack")]
+
+
+def test_benign_guessing_hides_that_client_until_a_guess_works(desk):
+    def guessing(number, *attacks):
+        day = fortnight.ordinary_day(number)
+        for attack, client in attacks:
+            attack(day, client)
+        desk.arrive(day.in_order())
+        listed = desk.findings(day.requests[0]["time"], kind="password-guessing", verdict=None)
+        return {finding["client_samples"][0]: finding for finding in listed}
+
+    ours, theirs = ((fortnight.guess_passwords, f"203.0.113.{n}") for n in (1, 2))
+    guessing(0), guessing(1)
+    verdict = give(desk, "ann", guessing(2, ours)["203.0.113.1"], "benign")
+    assert list(guessing(3, ours, theirs)) == ["203.0.113.2"]
+    (breach,) = guessing(4, (fortnight.guess_a_password, "203.0.113.1")).values()
+    assert (breach["reopened"]["entry"], taught(desk)) == (verdict.entry, [])
+
+    desk.reviews.rules.add(Rule(reason="ours", **conditions_like(breach, [])))
+    assert guessing(4) == {}
 
 
 class Team:
