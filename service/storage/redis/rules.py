@@ -2,10 +2,12 @@
 
 rules            hash    id -> Rule
 rules:revision   string  changes with every rule that is added or removed
+rules:days:<id>  hash    day -> requests of the behaviour that the rule hides by its kind
 rules:hits, rules:last_hit   see hits.py
 """
 
 import secrets
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import Any, cast
 
@@ -17,6 +19,7 @@ from redis.client import Pipeline
 from urlsift.service.core.errors import UserError
 from urlsift.service.findings.rules import MAX_RULES, Rule, Rules
 from urlsift.service.findings.rules.matching import NO_RULE
+from urlsift.service.findings.sightings import Sightings, Suspicion
 from urlsift.service.storage.redis.hits import Hits
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.lease import Transaction
@@ -26,6 +29,7 @@ class RuleStore:
     def __init__(self, client: redis.Redis, keys: Keys) -> None:
         self._client = client
         self._rules, self._revision = keys("rules"), keys("rules", "revision")
+        self._days = Keys(keys("rules", "days"))
         self._hits = Hits(client, Keys(self._rules))
         self._at = lru_cache(1)(self._read)
 
@@ -38,7 +42,11 @@ class RuleStore:
 
     def newest_first(self) -> list[Rule]:
         rules = self.current()
-        hits = self._hits.read(rules.ids)
+        hits, pipe = self._hits.read(rules.ids), self._client.pipeline(transaction=False)
+        for name in rules.ids:
+            pipe.hvals(self._days(name))
+        for counted, by_day in zip(hits, pipe.execute(), strict=True):
+            counted["hits"] += sum(map(int, by_day))
         return [rule.model_copy(update=n) for rule, n in zip(rules.items, hits, strict=True)][::-1]
 
     def add(self, rule: Rule) -> bool:
@@ -54,6 +62,7 @@ class RuleStore:
                 raise UserError(f"there are {MAX_RULES:,} rules already; remove some first")
             pipe.multi()
             pipe.hset(self._rules, rule.id, rule.model_dump_json(round_trip=True))
+            pipe.delete(self._days(rule.id))
             self._hits.reset(pipe, rule.id)
             pipe.set(self._revision, secrets.token_hex(8))
             return True
@@ -63,6 +72,7 @@ class RuleStore:
     def remove(self, rule_id: str) -> bool:
         pipe = self._client.pipeline()
         pipe.hdel(self._rules, rule_id)
+        pipe.delete(self._days(rule_id))
         self._hits.reset(pipe, rule_id)
         pipe.set(self._revision, secrets.token_hex(8))
         return bool(pipe.execute()[0])
@@ -74,6 +84,19 @@ class RuleStore:
         matched = requests.filter(pc.field("rule") != NO_RULE).group_by("rule", use_threads=False)
         for row in matched.aggregate([([], "count_all"), ("time", "max")]).to_pylist():
             self._hits.add(transaction, rules.ids[row["rule"]], row["count_all"], row["time_max"])
+
+    def count_behaviour(self, transaction: Transaction, day: date, suspects: Sightings) -> None:
+        """Count the hits of rules on a kind of behaviour, which no request has by itself."""
+        if not (rules := self.current()):
+            return
+        behaviour = suspects.where(suspects["role"] == Suspicion.BEHAVIOUR)
+        matched = rules.match_sightings(behaviour)
+        for number in set(matched.tolist()) - {NO_RULE}:
+            if rules.items[number].kind:
+                name, hidden = rules.ids[number], behaviour.where(matched == number)
+                last = datetime.fromtimestamp(hidden["last_seen"].max() / 1000, UTC)
+                transaction.add("HSET", self._days(name), str(day), int(hidden["count"].sum()))
+                self._hits.add(transaction, name, 0, last)
 
     def _read(self, _revision: bytes | None) -> Rules:
         stored = cast("list[bytes]", self._client.hvals(self._rules))
