@@ -76,7 +76,9 @@ def _scoring() -> "pa.RecordBatch":
     from urlsift.service.core.records import request_batch
     from urlsift.service.findings.scoring import score_requests
 
-    return score_requests(Detector.starter(), request_batch({"url": URLS}), b"any key")
+    return score_requests(
+        Detector.starter(), request_batch({"url": URLS, "method": ["POST"] * len(URLS)}), b"any key"
+    )
 
 
 def _findings() -> None:

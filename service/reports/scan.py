@@ -22,6 +22,7 @@ class ScanReport:
     zone: ZoneInfo
     day: date | None = None
     stories: Sequence[Story] = ()
+    routines: Sequence[str] = ()  # what the model excuses, which a few clients could have faked
 
     @property
     def scope(self) -> str:

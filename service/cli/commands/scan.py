@@ -112,6 +112,7 @@ def scan(
     from urlsift.service.jobs.scanning import Scan, open_traffic
     from urlsift.service.logs import ReadOptions
     from urlsift.service.reports.scan import ScanReport
+    from urlsift.service.storage.redis.routines import routines_of
 
     check_inputs(files, attacks)
     if missed and not attacks:
@@ -149,7 +150,8 @@ def scan(
                 stories = wanted.stories(clients, review, traffic.read(again))
     skipped = (learned or tally).skipped
     summary = overview.summary(review, [*map(str, files)], tally.requests + skipped, skipped)
-    report = ScanReport(summary, page, query, zone, wanted.day, stories)
+    routines = [routine.summary for routine in routines_of(detector.card)]
+    report = ScanReport(summary, page, query, zone, wanted.day, stories, routines)
     _print(output_format, report, review, trusted_proxies or [])
 
 

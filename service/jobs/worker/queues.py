@@ -1,7 +1,7 @@
 """Changing the days' queues and the baseline, within a transaction that the caller commits."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import redis
 
 from urlsift.service.core.settings import Settings
+from urlsift.service.findings.behaviour.notices import Notice
 from urlsift.service.findings.blocklist import EVERYTHING
 from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
@@ -58,6 +59,12 @@ class Queues:
         snapshot = self._save_day(transaction, day, queue, self._days.counts(day), model)
         self._days.save_seen(transaction, dict.fromkeys(snapshot.fingerprints(), day))
 
+    def announce(self, transaction: Transaction, day: date, notices: Sequence[Notice]) -> None:
+        queue = self._load_queue(day, self._load_baseline())
+        queue.announce(notices)
+        [model] = self._days.models([day])
+        self._save_day(transaction, day, queue, self._days.counts(day), model or SEVERAL_MODELS)
+
     def expire(self, transaction: Transaction, *, arrived_until: float) -> None:
         self._days.expire(transaction, arrived_until=arrived_until)
         baseline = self._load_baseline()
@@ -80,6 +87,7 @@ class Queues:
     ) -> Snapshot:
         stored = queue.to_bytes()
         snapshot = Snapshot.from_bytes(stored)
+        self._reviews.rules.count_behaviour(transaction, day, snapshot.suspects)
         review = self._reviews.of_snapshot(day, snapshot)
         counts.findings = review.totals()["suspicious"]
         self._days.save(transaction, day, stored, counts, model)

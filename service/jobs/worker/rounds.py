@@ -68,6 +68,8 @@ class Rounds:
             self._expire_at = time.monotonic() + EXPIRE_SECONDS
         folded = self._fold_if_due()
         version = self._registry.active_version()
+        if version != self._version:
+            self._steps.announce()
         if folded or version != self._version:
             self._version, self._outdated = version, self._steps.outdated_days(version)
         if self._outdated:  # one day in a round, so that folding goes on in between

@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache, partial
 from typing import TypeAlias
 
@@ -12,6 +12,7 @@ import redis
 from urlsift.service.core.settings import Settings
 from urlsift.service.findings.days import split_by_day
 from urlsift.service.findings.scoring import score_requests
+from urlsift.service.jobs.nightly.announcing import notices_of
 from urlsift.service.jobs.worker.queues import Queues
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.parts import Part
@@ -24,6 +25,7 @@ from urlsift.service.storage.redis.models import ModelRegistry
 from urlsift.service.storage.redis.progress import note_error, note_folded
 from urlsift.service.storage.redis.retention import Retention
 from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.routines import RoutineStore
 from urlsift.service.storage.redis.stream import Entry, append_again, claim_entries, drop_entries
 
 FOLD_BYTES = 32 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
@@ -92,6 +94,16 @@ class Steps:
         score = partial(score_requests, detector, fingerprint_key=key, model=version)
         self._queues.rescore(transaction, day, score, version)
         transaction.commit()
+
+    def announce(self) -> None:
+        """Show the active model's new routines in the newest day's queue."""
+        transaction, store = self._begin(), RoutineStore(self._client, self._keys)
+        new = store.unannounced(ModelRegistry(self._client, self._keys).history().routines())
+        today = datetime.now(self._settings.timezone).date()
+        if new and (day := max((day for day in self._days.days() if day <= today), default=None)):
+            self._queues.announce(transaction, day, notices_of(new, day, self._settings.timezone))
+            store.note_announced(transaction, new)
+            transaction.commit()
 
     def expire(self) -> None:
         """Drop the queues and counts of days for which nothing has arrived in QUEUE_DAYS."""

@@ -39,6 +39,8 @@ def summary_lines(report: ScanReport) -> Iterator[Text]:
     for label, number, detail, style in figures:
         line = f"  {label:<31}{number:>9,}" + (f"  ({detail})" if detail and number else "")
         yield Text(line, style if number else "")
+    for routine in report.routines:
+        yield Text(f"Not flagged: {printable(routine)}")
     if summary["ignored"]:
         yield Text(f"Ignore rules hide {counted(summary['ignored'], 'suspicious request')}.")
     if summary["proxies"]:
