@@ -27,6 +27,7 @@ from urlsift.featurizer.secrets.places import (
     is_secret_value,
     judge_segment,
 )
+from urlsift.featurizer.secrets.screening import mark_suspects
 from urlsift.featurizer.secrets.search import mark_holders
 from urlsift.featurizer.secrets.shapes import SHORTEST_TOKEN, looks_random
 from urlsift.featurizer.secrets.spans import (
@@ -81,7 +82,12 @@ def mask_secrets(texts: Texts) -> pa.BinaryArray:
 
 def _find_secrets(offsets: Integers, data: Bytes, harmless: Integers) -> Integers:
     """Return the start and the end of each secret. They may overlap."""
-    text, spans, sent, passwords = decode_spans(offsets, data, harmless)
+    is_suspect = np.empty(len(offsets) - 1, np.bool_)
+    mark_suspects(offsets, data, is_suspect)
+    (suspects,) = is_suspect.nonzero()
+    if len(suspects) == 0:
+        return np.empty((0, 2), np.int64)
+    text, spans, sent, passwords = decode_spans(offsets, data, suspects, harmless)
     holds_secret = np.zeros(sent, np.bool_)
     mark_holders(text, spans, holds_secret)
     secrets = np.empty((sent + 2, 2), np.int64)

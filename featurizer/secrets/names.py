@@ -112,7 +112,7 @@ def _build() -> Automaton:
     return build_automaton(meanings, reads_as)
 
 
-_SYMBOLS, _MOVES, _FLAGS = _build()
+_SYMBOLS, _MOVES, _FLAGS = NAMES = _build()
 _MEANINGS = np.array(_FLAGS)
 _GAP = _SYMBOLS[SPACE]
 

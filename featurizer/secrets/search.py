@@ -15,6 +15,7 @@ from urlsift.featurizer.kernels.alphabet import (
     EQUALS,
     IS_DIGIT,
     IS_LETTER,
+    PLUS,
     PLUS_OR_SPACE,
     SEMICOLON,
     SPACE,
@@ -50,6 +51,7 @@ _LONGEST_NAME = 64  # bytes of a nested name that are read, from its end
 _LONGEST_GAP = 16  # bytes of quotes, backslashes and spaces around a nested `=` or `:`
 
 _PAIR, _SEGMENT, _QUERY, _KEY, _KEY_IF_RANDOM, _JWT, _CARD = (1 << bit for bit in range(7))
+PUNCTUATION = _PAIR | _SEGMENT | _QUERY  # which tells nothing without a name
 _LENGTH_BITS = 8  # above these, a sign that must start a word has its length
 
 # A 0 stands for any digit.
@@ -76,7 +78,7 @@ _WORD_STARTS = {
         *("0000{}000000{}0000".format(*gaps) for gaps in product(" -", repeat=2)),
     ),
 }
-_SIGNS = {
+_SIGN_FLAGS = {
     **dict.fromkeys((b"=", b":", b";", b">"), _PAIR),
     b"/": _SEGMENT,
     b"?": _QUERY,
@@ -88,8 +90,8 @@ _SIGNS = {
     },
 }
 _READS_AS = np.where(IS_DIGIT, ZERO, np.arange(256))
-_READS_AS[PLUS_OR_SPACE] = SPACE
-_SYMBOLS, _MOVES, _FLAGS = automaton.build_automaton(_SIGNS, _READS_AS)
+_READS_AS[[PLUS, PLUS_OR_SPACE]] = SPACE
+_SYMBOLS, _MOVES, _FLAGS = SIGNS = automaton.build_automaton(_SIGN_FLAGS, _READS_AS)
 _FINDS = np.array(_FLAGS)
 
 _BLANKS = b" \t\r\n" + bytes([PLUS_OR_SPACE])

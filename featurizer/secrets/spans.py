@@ -21,7 +21,7 @@ from urlsift.featurizer.kernels.alphabet import (
     SPACE,
     byte_set,
 )
-from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span
+from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.featurizer.parsing.decoding import unescape_fully
@@ -32,7 +32,7 @@ from urlsift.featurizer.secrets.shapes import password_span
 Spans: TypeAlias = Integers
 
 # Columns. The owner is the span that this one was found in, or else itself. A name's id is
-# a hash of its whole pair, or 0 if the pair must be judged each time.
+# a hash of its whole pair.
 ROW, OWNER, START, END, DECODED_END, ID = range(6)
 
 _A, _Z = b"AZ"
@@ -49,8 +49,8 @@ class Decoded(NamedTuple):
     passwords: Integers  # the start and end of each in a `//user:password@`, which may cross spans
 
 
-def decode_spans(offsets: Integers, data: Bytes, harmless: Integers) -> Decoded:
-    """Cut and decode the texts that fill `data`, but for pairs whose id is in `harmless`."""
+def decode_spans(offsets: Integers, data: Bytes, rows: Integers, harmless: Integers) -> Decoded:
+    """Cut and decode some texts of `data`, but for pairs whose id is in `harmless`."""
     # A pair takes at least a byte. Each layer of base64 adds at most three quarters of the one
     # around it, in texts of at least four bytes.
     spans = np.empty((3 * len(data) + 2, ID + 1), np.int64)
@@ -58,24 +58,30 @@ def decode_spans(offsets: Integers, data: Bytes, harmless: Integers) -> Decoded:
     text[: len(data)] = data
     text[(data == PLUS).nonzero()] = PLUS_OR_SPACE
     passwords = np.empty((len(data) + 1, 2), np.int64)
-    sent, logins = _cut(offsets, data, harmless, spans, passwords)
+    sent, logins = _cut(offsets, data, rows, harmless, spans, passwords)
     return Decoded(text, spans[: _decode(text, len(data), spans, sent)], sent, passwords[:logins])
 
 
 @lean_kernel
 def _cut(
-    offsets: Integers, data: Bytes, harmless: Integers, spans: Spans, passwords: Integers
+    offsets: Integers,
+    data: Bytes,
+    rows: Integers,
+    harmless: Integers,
+    spans: Spans,
+    passwords: Integers,
 ) -> tuple[int, int]:
     count = logins = 0
-    for row in range(len(offsets) - 1):
+    for row in rows:
         # From the start of the URL, so as to take in `user:password@host`.
         at, end = offsets[row], offsets[row + 1]
         path_start, path_end = path_span(data, at, end)
         is_prose = path_start == at < end and data[at] != SLASH
         while at < path_end:
             name_end, stop = _segment(data, at, path_end, is_prose)
-            is_usual = not is_prose and at > offsets[row] and data[at - 1] == SLASH
-            id_ = _id_of(_SEGMENT_SEED, data, at, stop) if is_usual else 0
+            # The same bytes may be cut or judged differently in another place.
+            place = 2 * (name_end - at) + (at > offsets[row] and data[at - 1] == SLASH)
+            id_ = _id_of(mix(_SEGMENT_SEED, place), data, at, stop)
             count, at = _add_pair(spans, count, row, at, name_end, stop, id_, harmless), stop + 1
             if at < path_end and data[stop] == data[at] == SLASH:
                 passwords[logins, 0], passwords[logins, 1] = password_span(data, stop, path_end)
@@ -131,7 +137,7 @@ def _add_pair(
     id_: int,
     harmless: Integers,
 ) -> int:
-    if start == end or (id_ and harmless[slot_of(id_, harmless)] == id_):
+    if start == end or harmless[slot_of(id_, harmless)] == id_:
         return count
     spans[count, ROW], spans[count, OWNER], spans[count, ID] = row, count, id_
     spans[count, START], spans[count, END] = start, name_end

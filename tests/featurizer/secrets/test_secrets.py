@@ -219,6 +219,18 @@ def test_masking_keeps_the_fields_and_is_done_after_one_pass(url):
     assert mask_secrets(once) == once
 
 
+PLAIN_PIECES = [*"/?&=:.-_+ a1", "//", "pw", "key", "reset", "announce", "sk-", "ghp_", CARD[:8]]
+PLAIN_PIECES += [CARD[8:], RANDOM.lower(), "4111+1111+1111+1111", "bearer+"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(st.lists(st.sampled_from(PLAIN_PIECES), max_size=8).map("".join))
+def test_a_text_that_is_ruled_out_as_plain_has_no_secret(text):
+    # A capital in a parameter of its own sends the text through the whole search.
+    url = f"/{text}?"
+    assert masked(f"{url}&X") == f"{masked(url + '&x')[:-1]}X"
+
+
 def test_the_table_in_the_manual_is_true():
     manual = (Path(__file__).parents[3] / "docs" / "secrets.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(.+)` \| `(.+)` \|$", manual, re.MULTILINE)
