@@ -3,10 +3,23 @@ from ipaddress import ip_network
 
 import pytest
 
-from tests.support.queues import address, page, queue_of, request, review_of, word
+from tests.support import fortnight as site
+from tests.support.queues import (
+    address,
+    judge,
+    page,
+    queue_of,
+    request,
+    review_of,
+    scored,
+    suspicious,
+    word,
+)
 from tests.support.worker import flagged, scored_batch
 from urlsift.service.findings.blocklist import block_list
+from urlsift.service.findings.review.coverage import Knowledge
 from urlsift.service.findings.review.review import Review
+from urlsift.service.findings.verdicts import Verdicts
 
 ATTACKER, CRAWLER = "203.0.113.9", "198.51.100.66"
 GOOGLEBOT = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
@@ -55,6 +68,26 @@ def test_a_browser_is_not_blocked_for_the_address_of_the_page_that_sent_it():
 
     assert not blocks(b"https://forum.example.com/?q=1'%20or%201=1")
     assert blocks(b"1' or 1=1")
+
+
+def test_behaviour_blocks_only_where_it_is_the_clients_own_and_surely_hostile():
+    day = site.ordinary_day(2)
+    for attack in (site.guess_a_password, site.guess_paths, site.walk_ids, site.seek_wordpress):
+        attack(day)
+    site.use_a_shell(day, ATTACKER)
+    site.take_everything(day)
+    spread = site.ordinary_day(3)
+    site.guess_from_many(spread)
+    days = [site.ordinary_day(0), site.ordinary_day(1), day, spread]
+    snapshot = queue_of(*(scored(one.in_order()) for one in days)).snapshot()
+    review = Review(snapshot)
+    assert len(suspicious(review)) == 7
+    blocks = {block.address for block in block_list([review])}
+    assert blocks == {f"203.0.113.{number}" for number in (2, 3, 4, 8)}
+
+    (shell,) = suspicious(review, kind="new-script")
+    confirmed = Review(snapshot, Knowledge(Verdicts(judge(review, shell, "attack").values())))
+    assert {block.address for block in block_list([confirmed])} == blocks | {ATTACKER}
 
 
 def test_a_proxy_is_never_blocked():
