@@ -5,11 +5,23 @@ from typing import Annotated
 
 import typer
 
+
+def _with_folders_opened(paths: list[Path]) -> list[Path]:
+    """Put the Parquet files of a folder in its place."""
+    if not any(path.is_dir() for path in paths):
+        return paths
+    from urlsift.service.storage.parquet_folders import parquet_files
+
+    return [file for path in paths for file in (path.is_dir() and parquet_files(path)) or [path]]
+
+
 Files = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="Access logs or lists of URLs, plain or gzipped. Use - for standard input.",
+        help="Access logs, lists of URLs or tables, plain or gzipped, or Parquet files or a folder"
+        " of them. Use - for standard input.",
+        callback=_with_folders_opened,
         show_default=False,
     ),
 ]
@@ -31,8 +43,8 @@ LogFormat = Annotated[
     typer.Option(
         "--log-format",
         metavar="FORMAT",
-        help="urls, combined, vhost, json, alb, haproxy, w3c, csv or audit, or the text of an"
-        " nginx log_format. By default it is recognised.",
+        help="A name such as combined, json, csv or urls, or the text of an nginx log_format."
+        " By default it is worked out.",
     ),
 ]
 TrustedProxies = Annotated[
@@ -42,5 +54,15 @@ TrustedProxies = Annotated[
         metavar="NETWORK",
         help="Take the client from a logged X-Forwarded-For when the request came from this"
         " address or network. May be repeated.",
+    ),
+]
+Site = Annotated[
+    str | None,
+    typer.Option("--site", metavar="HOST", help="The host of the requests that name none."),
+]
+ExploitsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--exploits", metavar="FILE", envvar="URLSIFT_EXPLOITS_FILE", help="Exploits of your own."
     ),
 ]

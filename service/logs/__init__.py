@@ -3,12 +3,18 @@
     bytes -> whole lines -> the span of each field -> Arrow columns
              text/          matchers/                 fields/
 
-`formats/` applies these steps to each kind of input. `reader.py` reads files with them, and
-`bodies.py` what is posted.
+`inference/` works out the matcher for a log that no list holds, and `formats/` applies the steps
+to each kind of input. `reader.py` reads files with them, and `bodies.py` what is posted.
 """
 
 from urlsift.service.logs.labelled import read_labelled
-from urlsift.service.logs.reader import ReadOptions, check_files, read_attacks, read_requests
+from urlsift.service.logs.reader import (
+    ReadOptions,
+    check_files,
+    read_attacks,
+    read_requests,
+    table_requests,
+)
 from urlsift.service.logs.tally import Tally
 from urlsift.service.logs.text.blocks import total_bytes
 
@@ -19,5 +25,6 @@ __all__ = [
     "read_attacks",
     "read_labelled",
     "read_requests",
+    "table_requests",
     "total_bytes",
 ]

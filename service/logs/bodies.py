@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from urlsift.service.core.errors import UserError
-from urlsift.service.core.records import request_batch
-from urlsift.service.logs.formats import Format, Reading
-from urlsift.service.logs.formats.access_logs import known_layouts
+from urlsift.service.logs.formats.access_logs import AccessLog
+from urlsift.service.logs.formats.base import Format, Reading, UrlList
 from urlsift.service.logs.formats.recognition import named_format
 from urlsift.service.logs.reader import records_in
 from urlsift.service.logs.text import blocks
 from urlsift.service.logs.text.json_documents import one_record_a_line
 
 MAX_INFLATED_BYTES = 64 * 2**20
-MAX_LINES = 2_000_000
+MAX_LINES = 500_000
+LINE_WEIGHT_BYTES = 100  # What a request costs beyond its text.
 
 
 class BodyTooLargeError(UserError):
@@ -22,17 +22,16 @@ class BodyTooLargeError(UserError):
 
 
 def read_body(body: bytes, log_format: str | None, reading: Reading) -> pa.RecordBatch:
-    """Return the requests in a body, which may be gzipped."""
+    """Return the requests in a body, which may be gzipped. Call `weigh` on it first."""
     named = named_format(log_format) if log_format else None
-    _check_size(body)
     try:
         batches = _read(body, named, reading)
     except blocks.ContentError:
         # A shipper's batch may hold nothing but a server's other messages. It is not malformed.
         if named or not next(_chunks(body)).lstrip().startswith((b"{", b"[")):
             raise
-        batches = _read(body, known_layouts(), reading)
-    return pa.concat_batches(batches) if batches else request_batch({"url": []})
+        batches = _read(body, AccessLog(), reading)
+    return pa.concat_batches(batches or [UrlList().read(b"", reading)])
 
 
 def _read(body: bytes, log_format: Format | None, reading: Reading) -> list[pa.RecordBatch]:
@@ -40,8 +39,8 @@ def _read(body: bytes, log_format: Format | None, reading: Reading) -> list[pa.R
     return [found.read(block.text, reading) for found, block in records]
 
 
-def _check_size(body: bytes) -> None:
-    """Measure the body without keeping it, so that a bomb costs one block of memory."""
+def weigh(body: bytes) -> int:
+    """Return the work that a body is, in bytes. It is not kept, so a bomb costs one block."""
     size = lines = 0
 
     def measured() -> Iterator[bytes]:
@@ -56,6 +55,7 @@ def _check_size(body: bytes) -> None:
         lines += chunk.count(b"\n")
         if lines > MAX_LINES:
             raise BodyTooLargeError(f"has more than {MAX_LINES:,} lines")
+    return size + lines * LINE_WEIGHT_BYTES
 
 
 def _chunks(body: bytes) -> Iterator[bytes]:

@@ -24,7 +24,7 @@ _IS_ATTACK = {
 def read_labelled(path: Path, tally: Tally) -> pa.Table:
     """Return the requests in a table or JSON lines, with the columns `attack` and `family`."""
     reading = Reading(tally, extra_fields=(Field.LABEL, Field.FAMILY))
-    table = pa.Table.from_batches(list(read_batches([path], None, reading)))
+    table = pa.Table.from_batches([batch for _, batch in read_batches([path], None, reading)])
     if "label" not in table.column_names or table["label"].null_count == len(table):
         raise UserError(
             f"{display_name(path)} has no labels: it needs a header with the columns url and label"

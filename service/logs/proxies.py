@@ -20,13 +20,18 @@ class TrustedProxies:
 
     def client(self, peer: str, forwarded_for: str) -> str:
         """Walk back from `peer` through the header, as far as trusted proxies vouch for it."""
-        client, address = peer, _parse_address(peer)
+        address = _parse_address(peer)
+        client = str(address) if address else peer
+        # Only a process on the same machine can connect through a Unix socket.
+        is_trusted = self._trusts(address) or (bool(self) and peer.rstrip(":") == "unix")
         for hop in reversed(forwarded_for.split(",")):
-            if address is None or not any(address in network for network in self._networks):
+            if not is_trusted or (address := _parse_address(hop)) is None:
                 break
-            if address := _parse_address(hop):
-                client = str(address)
+            client, is_trusted = str(address), self._trusts(address)
         return client
+
+    def _trusts(self, address: IPv4Address | IPv6Address | None) -> bool:
+        return address is not None and any(address in network for network in self._networks)
 
 
 def _parse_address(text: str) -> IPv4Address | IPv6Address | None:

@@ -1,4 +1,4 @@
-"""The account of what became of every line."""
+"""The account of what was understood of each input, and of what became of every line."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,34 @@ _SEARCHED_BYTES = 4096  # A token is recognised only whole, and may end well aft
 _WORD = re.compile(rb"""[^\s"',\\]+""")
 # `name=value`, `name: value` and `"name":"value"`. One may lie inside the value of another.
 _PAIR = re.compile(rb"""(?<![\w-])([\w-]+)[\\"' ]*[=:][\\"' \[]*(?=([^\s"&]+))""")
+_MAX_INPUTS = 100
+_COST_OF_MISSING = {
+    "client": "no client, so no campaigns, behaviour or block list",
+    "time": "no time, so requests are dated when they are read",
+    "status": "no status, so no outcomes",
+    "bytes": "no size, so a served file cannot be told from an error page",
+    "method": "no method, so no password guessing",
+    "host": "no host, so it counts as one site",
+    "user_agent": "no user agent, so attacks there go unseen",
+    "referer": "no referer, so attacks there go unseen",
+}
+
+
+@dataclass(eq=False)
+class Understood:
+    """How one input was read."""
+
+    format: str = ""
+    present: set[str] = field(default_factory=set)  # The columns that some request has a value in.
+    doubts: list[str] = field(default_factory=list)
+
+    def sentences(self) -> list[str]:
+        if self.present == {"url"}:
+            lacks = " It has only URLs, so no outcomes, clients or times."
+        else:
+            costs = [cost for name, cost in _COST_OF_MISSING.items() if name not in self.present]
+            lacks = f" It has {'; '.join(costs)}." if costs else ""
+        return [f"Read as {printable(self.format)}.{lacks}", *self.doubts]
 
 
 @dataclass
@@ -23,11 +51,16 @@ class Tally:
     requests: int = 0
     skipped: int = 0  # Lines with no URL.
     example: str | None = None  # The first of those, safe to show.
-    cut: int = 0
+    too_long: int = 0
+    cut: int = 0  # Requests whose line the writer cut short.
+    misfits: int = 0  # Requests whose line departs from its layout after the URL.
+    repeats: int = 0  # Error entries for requests that have an access entry too.
     untimed: int = 0
     garbled: int = 0  # Requests whose status or size is no number.
     unflagged: int = 0  # Audit log entries that are no known attack.
     empty_files: list[str] = field(default_factory=list)
+    inputs: list[Understood] = field(default_factory=list)
+    sites: list[str] = field(default_factory=list)  # Logs whose names have stood in for a host.
 
     def count_bytes(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """Yield the chunks, counting each as done."""
@@ -40,15 +73,40 @@ class Tally:
         self.skipped += count
         self.example = self.example or quote_line(line)
 
+    def note_input(self, understood: Understood) -> None:
+        if understood not in self.inputs:
+            self.inputs = [*self.inputs[1 - _MAX_INPUTS :], understood]
+
     def notes(self) -> list[str]:
         """Return what the user should be told, a line each."""
+        notes = [sentence for understood in self.inputs for sentence in understood.sentences()]
+        if self.sites:
+            notes.append(
+                f"Kept apart as sites: {printable(', '.join(self.sites))}."
+                " If they are one, name it with --site."
+            )
+        return [*dict.fromkeys(notes), *self.problems()]
+
+    def problems(self) -> list[str]:
+        """Return the notes on what was left out or could not be read."""
         notes = [f"{name} is empty." for name in self.empty_files]
         if self.skipped:
             lines = counted(self.skipped, "line")
             notes.append(f"Skipped {lines} with no URL, such as: {self.example}")
-        if self.cut:
-            lines = counted(self.cut, "line")
+        if self.too_long:
+            lines = counted(self.too_long, "line")
             notes.append(f"Read only the first {MAX_LINE_BYTES:,} bytes of {lines}.")
+        if self.cut:
+            notes.append(
+                f"The log has cut {counted(self.cut, 'line')} short, which can hide an attack:"
+                " raise its limit (in HAProxy, `len` and `tune.http.logurilen`)."
+            )
+        if self.misfits:
+            lines = counted(self.misfits, "line")
+            notes.append(f"Read only a part of {lines}, whose later fields fit no layout.")
+        if self.repeats:
+            entries = counted(self.repeats, "error message")
+            notes.append(f"Left out {entries} on requests that the access log has too.")
         if self.untimed:
             requests = counted(self.untimed, "request")
             notes.append(f"Could not read the time of {requests}: use ISO 8601.")

@@ -3,12 +3,20 @@
 import itertools
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from urlsift.service.cli.inputs import Files, LogFormat, ModelFile, TrustedProxies
+from urlsift.service.cli.inputs import (
+    ExploitsFile,
+    Files,
+    LogFormat,
+    ModelFile,
+    Site,
+    TrustedProxies,
+)
 from urlsift.service.cli.progress import explaining_compilation, reading, write_result
 
 if TYPE_CHECKING:
@@ -37,9 +45,12 @@ def score(
     ] = False,
     log_format: LogFormat = None,
     trusted_proxies: TrustedProxies = None,
+    site: Site = None,
+    exploits: ExploitsFile = None,
 ) -> None:
     """Score every request, in input order. Secrets in the output are masked."""
     from urlsift.models import Detector
+    from urlsift.models.exploits import Catalogue
     from urlsift.service.core.pipeline import map_in_order
     from urlsift.service.findings.scoring import score_requests
     from urlsift.service.logs import ReadOptions, read_requests
@@ -48,9 +59,10 @@ def score(
     header, encode = _encoder(output_format)
     # On a terminal the rows show the progress, and a bar would write over them.
     with reading("Scoring", files, bar=not sys.stdout.isatty()) as tally:
-        batches = read_requests(files, ReadOptions(log_format, trusted_proxies), tally)
+        batches = read_requests(files, ReadOptions(log_format, trusted_proxies, site), tally)
         first = next(batches)  # bad input is reported before the starter model is trained
-        detector = given or Detector.starter()
+        catalogue = Catalogue.load(exploits)
+        detector = replace(given or Detector.starter(), exploits=catalogue)
 
         def rows(requests: "pa.RecordBatch") -> memoryview:
             scored = score_requests(detector, requests, None)
@@ -69,7 +81,10 @@ def _encoder(output_format: Format) -> tuple[bytes, Callable[["pa.RecordBatch"],
 
     columns = _SCORES + _FROM_THE_LOG
     if output_format is Format.JSONL:
-        return b"", lambda scored: encode_jsonl(scored.select(columns), optional=_FROM_THE_LOG)
+        optional = [*_FROM_THE_LOG, "exploit"]
+        return b"", lambda scored: encode_jsonl(
+            scored.select(_SCORES + optional), optional=optional
+        )
     if output_format is Format.CSV:
         schema = SCORED_SCHEMA.empty_table().select(columns).schema
         return csv_header(schema), lambda scored: encode_csv(scored.select(columns))

@@ -1,5 +1,7 @@
 """From the spans that a matcher found to Arrow columns, the same way for every format."""
 
+import time
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,25 +23,22 @@ def find_urls(lines: Lines) -> Flags:
     request_lines.split_request_lines(
         lines.data, fields[Field.REQUEST], fields[Field.METHOD], fields[Field.URL]
     )
-    request_lines.split_origins(
-        lines.data, lines.adds_origin, fields[Field.URL], fields[Field.HOST]
-    )
+    for urls in (fields[Field.URL], fields[Field.PATH]):
+        request_lines.split_origins(lines.data, lines.adds_origin, urls, fields[Field.HOST])
     return (lines.has(Field.URL) | lines.has(Field.PATH)) & ~lines.ignored
 
 
 def request_columns(lines: Lines, proxies: TrustedProxies) -> pa.RecordBatch:
     """Return a row for every line, after `find_urls`."""
-    for field in (Field.HOST, Field.CLIENT):
-        request_lines.narrow_to_address(lines.data, lines.fields[field])
+    request_lines.narrow_to_address(lines.data, lines.fields[Field.HOST])
     status = values.numbers(lines.data, lines.fields[Field.STATUS])
     size = values.numbers(lines.data, lines.fields[Field.BYTES])
-    time = times.times(lines.data, lines.fields[Field.DATE], lines.fields[Field.TIME])
     columns = {
         "url": _urls(lines),
         "method": _names(lines, Field.METHOD),
         "host": _names(lines, Field.HOST),
         "client": _clients(lines, proxies),
-        "time": _integers(time, time != times.UNKNOWN, pa.timestamp("ms", "UTC")),
+        "time": _times(lines),
         "status": _integers(status.astype(np.int16), (status >= 100) & (status < 1000), pa.int16()),
         "bytes": _integers(size, size != values.MISSING, pa.int64()),
         "user_agent": text_column(lines, Field.USER_AGENT),
@@ -94,27 +93,74 @@ def _names(lines: Lines, field: Field) -> pa.StringArray:
     return _unescaped(lines, spans, pa.string())
 
 
+def _times(lines: Lines) -> pa.TimestampArray:
+    dates, clocks, stamps = (lines.fields[f] for f in (Field.DATE, Field.TIME, Field.STAMP))
+    now = int(time.time() * 1000)
+    found = times.times(lines.data, dates, clocks, now)
+    if (needs_stamp := (found == times.UNKNOWN) & lines.has(Field.STAMP)).any():
+        found[needs_stamp] = times.times(lines.data, stamps, stamps, now)[needs_stamp]
+    return _integers(found, found != times.UNKNOWN, pa.timestamp("ms", "UTC"))
+
+
 def _urls(lines: Lines) -> pa.BinaryArray:
+    """What one log calls the URL or the path has the query in it, and in another it has not."""
     urls = text_column(lines, Field.URL)
-    if not lines.has(Field.PATH).any() and not lines.has(Field.QUERY).any():
+    has_url = lines.has(Field.URL)
+    if lines.has(Field.PATH).any():
+        paths = text_column(lines, Field.PATH)
+        urls = _fuller(urls, paths) if has_url.any() else paths
+    if not lines.has(Field.QUERY).any():
         return urls
-    # What one log calls the URL or the path has the query in it, and in another it has not.
-    urls = pc.coalesce(urls, text_column(lines, Field.PATH))
-    queries = pc.replace_substring_regex(
-        text_column(lines, Field.QUERY), r"^\?", "", max_replacements=1
-    )
-    joined = pc.binary_join_element_wise(urls, queries, b"?")
-    return pc.if_else(pc.match_substring(urls, "?"), urls, pc.coalesce(joined, urls))
+    queries = text_column(lines, Field.QUERY)
+    queries = pc.if_else(pc.starts_with(queries, "?"), pc.binary_slice(queries, 1, 2**30), queries)
+    has_query = np.asarray(pc.binary_length(queries).fill_null(0)) > 0
+    has_mark = np.asarray(pc.match_substring(urls, "?").fill_null(False))
+    # A path that has been decoded, as nginx's `$uri` is, may hold a `?` of its own.
+    if (is_unclear := has_mark & has_query & ~has_url).any():
+        is_decoded = is_unclear & ~_ends_with(urls, queries)
+        urls = pc.if_else(is_decoded, pc.replace_substring(urls, "?", "%3F"), urls)
+        has_mark = has_mark & ~is_decoded
+    return pc.if_else(has_query & ~has_mark, pc.binary_join_element_wise(urls, queries, b"?"), urls)
+
+
+def _fuller(urls: pa.BinaryArray, paths: pa.BinaryArray) -> pa.BinaryArray:
+    """Return the URLs, but the path where that is the URL and a query."""
+    is_longer = pc.greater(pc.binary_length(paths), pc.binary_length(urls))
+    if is_longer.true_count:
+        stems = pc.list_element(pc.split_pattern(paths, "?", max_splits=1), 0)
+        urls = pc.if_else(pc.equal(stems, urls).fill_null(False), paths, urls)
+    return pc.coalesce(urls, paths)
+
+
+def _ends_with(urls: pa.BinaryArray, queries: pa.BinaryArray) -> Flags:
+    """Return which URLs have just that query."""
+    marked = pc.binary_join_element_wise(urls, b"", b"?")  # So that each has a part after one.
+    own = pc.list_element(pc.split_pattern(marked, "?", max_splits=1), 1)
+    return np.asarray(pc.equal(pc.binary_slice(own, 0, -1), queries).fill_null(False))
 
 
 def _clients(lines: Lines, proxies: TrustedProxies) -> pa.StringArray:
+    clients, forwarded = lines.fields[Field.CLIENT], lines.fields[Field.FORWARDED_FOR]
+    values.clear_dashes(lines.data, clients)
+    # Where only the header is logged, its last address stands for the peer.
+    if (has_no_peer := ~lines.has(Field.CLIENT)).any():
+        np.copyto(clients, forwarded, where=has_no_peer)
+        np.copyto(forwarded, 0, where=has_no_peer)
+    starts = clients[0].copy()
+    request_lines.narrow_to_address(lines.data, clients)
     peers = _names(lines, Field.CLIENT)
     if not proxies:
         return peers
-    # The end of a long header is the part that proxies wrote.
-    spans = lines.fields[Field.FORWARDED_FOR]
-    np.maximum(spans[0], spans[1] - MAX_NAME_BYTES, out=spans[0])
-    routes = pc.binary_join_element_wise(peers, _names(lines, Field.FORWARDED_FOR), "\n")
+    # The end of a long list is the part that proxies wrote.
+    lists = [
+        _unescaped(lines, np.stack([np.maximum(first, end - MAX_NAME_BYTES), end]), pa.string())
+        for first, end in (forwarded, (starts, clients[0]))
+    ]
+    routes = pc.binary_join_element_wise(peers, *(hops.fill_null("") for hops in lists), "\n")
     distinct = routes.dictionary_encode()
-    clients = [proxies.client(*route.split("\n")) for route in distinct.dictionary.to_pylist()]
-    return pc.coalesce(pa.array(clients, pa.string()).take(distinct.indices), peers)
+    found = []
+    for route in distinct.dictionary.to_pylist():
+        peer, header, before_peer = route.split("\n")
+        hops = [header, before_peer.rpartition(",")[0]]
+        found.append(proxies.client(peer, ",".join(filter(None, hops))))
+    return pa.array(found, pa.string()).take(distinct.indices)

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from urlsift.featurizer.kernels.alphabet import COLON, QUESTION, QUOTE, SLASH, SPACE
+from urlsift.featurizer.kernels.alphabet import (
+    COLON,
+    DOT,
+    QUESTION,
+    QUOTE,
+    SLASH,
+    SPACE,
+    constant,
+    starts_with,
+)
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes
 from urlsift.service.logs.text.lines import (
@@ -17,20 +26,27 @@ from urlsift.service.logs.text.lines import (
 
 _MAX_METHOD_BYTES = 32
 _MAX_PROTOCOL_BYTES = len(" HTTP/1.1\\r\\n")
+_PORT_BYTES = len(":50123")  # Longer than any group of an IPv6 address.
 _PROTOCOL = tuple(b" http/")
+_MAPPED = constant(b"::ffff:")  # How an IPv6 socket shows an IPv4 client.
 _UPPER_A, _UPPER_Z, _AT = b"AZ@"
 
 
 @kernel
 def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Spans) -> None:
-    """Fill in the method and URL of lines that have only `GET /a b HTTP/1.1`, or a part of it."""
+    """Fill in the method and URL of lines that have only `GET /a b HTTP/1.1`, or a part of it.
+
+    A URL that the line has already is kept, unless it lacks the query that the request has.
+    """
     for row in range(requests.shape[1]):
         start, end = requests[0, row], requests[1, row]
-        if start == end or urls[1, row] > urls[0, row]:
+        if start == end:
             continue
+        url = urls[0, row], urls[1, row]
+        is_kept = url[1] > url[0] and (_has_query(data, *url) or not _has_query(data, start, end))
         stop = _protocol_start(data, start, end)
         if data[start] == SLASH:
-            urls[0, row], urls[1, row] = start, stop
+            urls[0, row], urls[1, row] = url if is_kept else (start, stop)
             continue
         at, is_method = start, data[start] != DASH
         while at < stop and data[at] != SPACE:
@@ -41,8 +57,15 @@ def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Span
             at += 1
         # Bytes of another protocol may hold a space too, so one more sign of HTTP is needed.
         if at < stop and (is_method or stop < end or data[at] == SLASH):
-            urls[0, row], urls[1, row] = at, stop
+            urls[0, row], urls[1, row] = url if is_kept else (at, stop)
             methods[0, row], methods[1, row] = start, min(method_end, start + _MAX_METHOD_BYTES)
+
+
+@inline
+def _has_query(data: Bytes, at: int, end: int) -> bool:
+    while at < end and data[at] != QUESTION:
+        at += 1
+    return at < end
 
 
 @inline
@@ -89,6 +112,18 @@ def narrow_to_address(data: Bytes, spans: Spans) -> None:
         if start < end and data[start] == OPEN_BRACKET:
             start += 1
             end = end - 1 if data[end - 1] == CLOSE_BRACKET else last_colon - 1
-        elif colons == 1:
+        elif colons == 1 or (colons > 1 and end - last_colon == _PORT_BYTES):
             end = last_colon
+        if colons > 2 and starts_with(data, start, end, _MAPPED):
+            start, end = _mapped_address(data, start, end)
         spans[0, row], spans[1, row] = start, max(start, end)
+
+
+@inline
+def _mapped_address(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    """Narrow `::ffff:192.0.2.1:80` to `192.0.2.1`."""
+    at, has_dot = start + len(_MAPPED), False
+    while at < end and data[at] != COLON:
+        has_dot |= data[at] == DOT
+        at += 1
+    return (start + len(_MAPPED), at) if has_dot else (start, end)

@@ -8,6 +8,7 @@ from urlsift.featurizer.kernels.alphabet import (
     DOT,
     HASH,
     HEX_VALUE,
+    IS_LETTER,
     PERCENT,
     PLUS,
     QUESTION,
@@ -24,9 +25,15 @@ MISSING = -1
 _MAX_DIGITS = 18
 _LOWER_U, _LOWER_X = b"ux"
 _NO_MARKER = 256
-# The byte that begins an escape, for each `Escaping`.
-_MARKERS = (_NO_MARKER, BACKSLASH, HASH, PERCENT, _NO_MARKER)
+_MARKER_OF = {
+    **dict.fromkeys([Escaping.BACKSLASH, Escaping.JSON, Escaping.JSON_PERCENT], BACKSLASH),
+    Escaping.HASH: HASH,
+    Escaping.PERCENT: PERCENT,
+    Escaping.QUOTES: QUOTE,
+}
+_MARKERS = np.array([_MARKER_OF.get(escaping, _NO_MARKER) for escaping in Escaping])
 _ESCAPE_LETTERS, _ESCAPED_BYTES = tuple(b'"\\/bfnrtv'), tuple(b'"\\/\b\f\n\r\t\v')
+_RARE_LETTERS = tuple(b"bfv")  # Before a letter, more likely a folder's name than an escape.
 # Besides control and non-ASCII bytes. Any other %XX in CloudFront's log is the client's own.
 _CLOUDFRONT_ENCODES = tuple(b" <>\"#%{}|\\^~[]`'")
 
@@ -42,21 +49,43 @@ def unescape(data: Bytes, spans: Spans, escaping: NDArray[np.uint8]) -> tuple[In
     size = 0
     for row in range(len(escaping)):
         start, end = spans[0, row], spans[1, row]
-        marker = QUOTE if escaping[row] == Escaping.QUOTES.value else _MARKERS[escaping[row]]
+        marker = _MARKERS[escaping[row]]
         # Few values hold an escape, and a loop without branches copies many bytes at once.
         markers = 0
         for index in range(end - start):
             byte = data[np.uint64(start + index)]
             out[np.uint64(size + index)] = byte
             markers |= byte == marker
+        if markers and escaping[row] == Escaping.BACKSLASH.value:
+            markers = _is_escaped(data, start, end)
         if not markers:
             size += end - start
         elif marker == QUOTE:
             size = _unquote(data, start, end, out, size)
         else:
             size = _decode(data, start, end, marker, out, size)
+        if escaping[row] == Escaping.JSON_PERCENT.value:
+            size = _decode(
+                out, offsets[row], size, _MARKERS[Escaping.PERCENT.value], out, offsets[row]
+            )
         offsets[row + 1] = size
     return offsets, out[:size]
+
+
+@kernel
+def _is_escaped(data: Bytes, at: int, end: int) -> bool:
+    r"""Whether every backslash begins an escape. In `..\..\boot.ini` they are the client's own."""
+    has_escape = False
+    while at < end:
+        length = 1
+        if data[at] == BACKSLASH:
+            length = _backslash_escape(data, at, end)[1]
+            if length == 1:
+                return has_escape and end - at < 4  # The line may have been cut in an escape.
+            is_rare = data[at + 1] in _RARE_LETTERS and at + 2 < end and IS_LETTER[data[at + 2]]
+            has_escape |= not is_rare
+        at += length
+    return has_escape
 
 
 @kernel

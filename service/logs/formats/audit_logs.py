@@ -9,8 +9,8 @@ import numpy as np
 from urlsift.service.logs.fields import columns
 from urlsift.service.logs.formats.base import FieldFormat, Reading
 from urlsift.service.logs.matchers.catalog import AUDIT_KEYS
-from urlsift.service.logs.matchers.json_lines import JsonKeys
-from urlsift.service.logs.text.lines import Field, Lines
+from urlsift.service.logs.matchers.keys import KeyMatcher, Syntax
+from urlsift.service.logs.text.lines import OPEN_OBJECT, Escaping, Field, Lines
 
 MAX_ENTRY_BYTES = 16 * 2**20  # An entry may hold the bodies of a request and its response.
 
@@ -37,6 +37,14 @@ _MATCHED_VARIABLE = re.compile(
     rb"((?:ARGS|REQUEST_|RESPONSE_|REQBODY_|QUERY_|FILES|MULTIPART_|REMOTE_|XML)[A-Z_]*)"
     rb"(?::([\w\[\]-]+))?"
 )
+_RULE_NUMBER = re.compile(rb"""(?:\[id \\?"|"ruleId": ?"?|"id": ?"?|\bid:'?)(\d{1,9})""")
+_DATA = re.compile(rb'(?:\[data \\?"|"data": ?")(?:Matched Data: )?([^"\\]+)')
+# The thousands of the Core Rule Set's ids, and of the engine's own. These judge a body, a method,
+# the protocol, a client's reputation or a response, all but a few on the URL's form or extension.
+_ELSEWHERE_FAMILIES = {200, 910, 911, 912, 920, 922, *range(950, 957)}
+_ON_URL = {920220, 920221, 920230, 920260, 920440, 920500, 920610}
+_SUMMING_FAMILIES = {900, 901, 949, 959, 980}  # These only set up, or add up the others' scores.
+_PLAIN_URL = re.compile(rb"(?:/[\w-]*)+")  # No query, extension or escape that a rule could match.
 _URL_VARIABLES = (b"REQUEST_URI", b"REQUEST_LINE", b"REQUEST_FILENAME", b"REQUEST_BASENAME")
 _QUERY_VARIABLES = (b"ARGS_GET", b"QUERY_STRING")
 _SCORED_HEADERS = (b"user-agent", b"referer")
@@ -54,7 +62,8 @@ class _Entry:
 class AuditLog(FieldFormat):
     """A transaction is a request. It is an alert only if a rule matched what urlsift scores."""
 
-    name = "audit"
+    def __init__(self) -> None:
+        super().__init__("audit")
 
     def whole_records(self, text: bytes) -> int:
         entries = _entries(text)
@@ -81,7 +90,9 @@ def begins_entry(line: bytes) -> bool:
 
 def _match_json(text: bytes) -> tuple[Lines, list[bytes]]:
     lines = Lines.split(text)
-    JsonKeys(AUDIT_KEYS).claim(lines)
+    rows = np.flatnonzero(lines.first_bytes() == OPEN_OBJECT)
+    KeyMatcher(Syntax.JSON, AUDIT_KEYS, {}).claim(lines, lines.bounds, rows)
+    lines.escaping[rows] = Escaping.JSON
     around_messages = (lines.text(row).rpartition(b'"messages"') for row in range(len(lines)))
     return lines, [after if found else b"" for _, found, after in around_messages]
 
@@ -128,12 +139,25 @@ def _flags_url(messages: bytes, url: bytes) -> bool:
         return False
     query = unquote_to_bytes(url.partition(b"?")[2])
     matches = _MATCHED_VARIABLE.findall(messages)
-    return not matches or any(
+    if not matches:
+        return _may_be_in_url(messages, url)
+    return any(
         variable.startswith(_URL_VARIABLES + _QUERY_VARIABLES)
         or (variable in (b"ARGS", b"ARGS_NAMES") and bool(query) and _is_key(name, query))
         or (variable == b"REQUEST_HEADERS" and name.lower() in _SCORED_HEADERS)
         for variable, name in matches
     )
+
+
+def _may_be_in_url(messages: bytes, url: bytes) -> bool:
+    """Judge messages that name no variable, as Coraza's, by the rule and by what it has quoted."""
+    rules = {int(number) for number in _RULE_NUMBER.findall(messages)}
+    causes = {rule for rule in rules if rule // 1000 not in _SUMMING_FAMILIES}
+    if causes and all(r // 1000 in _ELSEWHERE_FAMILIES and r not in _ON_URL for r in causes):
+        return False
+    decoded = unquote_to_bytes(url).lower()
+    is_quoted = any(len(data) > 1 and data.lower() in decoded for data in _DATA.findall(messages))
+    return is_quoted or not _PLAIN_URL.fullmatch(url)
 
 
 def _is_key(name: bytes, query: bytes) -> bool:

@@ -1,6 +1,6 @@
 """Lines split into the cells that a header names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,25 +14,23 @@ from urlsift.service.logs.text.lines import (
     TAB,
     Escaping,
     Field,
+    Fit,
     Flags,
     Lines,
     Spans,
 )
 
-_URL_FIELDS = (Field.URL, Field.REQUEST, Field.QUERY, Field.PATH)
+_URL_FIELDS = (Field.URL, Field.REQUEST, Field.QUERY, Field.PATH, Field.MESSAGE)
 
 
 class Columns:
     """Which cell holds which field."""
 
     def __init__(
-        self, header: Sequence[str], names: Mapping[str, Field], separator: str, escaping: Escaping
+        self, width: int, cell_of: Mapping[Field, int], separator: str, escaping: Escaping
     ) -> None:
-        self.cell_of: dict[Field, int] = {}
-        for name, field in names.items():
-            if name in header:
-                self.cell_of.setdefault(field, header.index(name))
-        self._width = len(header)
+        self.cell_of = cell_of
+        self._width = width
         self._separator = ord(separator)
         self._escaping = escaping
 
@@ -43,13 +41,13 @@ class Columns:
 
     def claim(self, lines: Lines, first: int, last: int) -> None:
         """Fill in the fields of the lines from `first` up to `last`."""
-        url_cell = next(self.cell_of[field] for field in _URL_FIELDS if field in self.cell_of)
+        url_cell = next((self.cell_of[field] for field in _URL_FIELDS if field in self.cell_of), 0)
         layout = (self._separator, self._width, url_cell, int(self._escaping == Escaping.QUOTES))
-        cells = np.array(list(self.cell_of.items()), np.int64)
+        cells = np.array(list(self.cell_of.items()), np.int64).reshape(-1, 2)
         _split_cells(
             lines.data, lines.bounds, first, last, layout, cells, lines.fields, lines.ignored
         )
-        lines.claimed[first:last] = True
+        lines.fit[first:last] = Fit.WHOLE
         lines.escaping[first:last] = self._escaping
 
 

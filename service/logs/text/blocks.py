@@ -1,5 +1,6 @@
 """Files, pipes and gzip streams as blocks of whole lines."""
 
+import codecs
 import itertools
 import os
 import select
@@ -22,6 +23,7 @@ MAX_LINE_BYTES = 1024 * 1024
 TAIL_BYTES = 1024  # A block ends as the file does there, even if its last line is too long.
 PIPE_PATIENCE_SECONDS = 0.1  # How long a block waits for more from a slow pipe.
 GZIP_MAGIC = b"\x1f\x8b"
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _INFLATE_STEP_BYTES = 64 * 1024
 
@@ -76,7 +78,8 @@ def naming_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except ContentError as error:
-        raise ContentError(f"{display_name(path)}: {error}") from error
+        error.args = (f"{display_name(path)}: {error}",)
+        raise
 
 
 def read_chunks(file: FileIO) -> Iterator[bytes]:
@@ -109,10 +112,14 @@ def peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 
 def uncompressed(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield the chunks, inflated a block at a time if they are gzip."""
+    """Yield the chunks, inflated if they are gzip, and as UTF-8 if they are marked as UTF-16."""
     first, whole = peek(chunks)
     try:
-        yield from _inflate(whole) if first.startswith(GZIP_MAGIC) else whole
+        first, whole = peek(_inflate(whole) if first.startswith(GZIP_MAGIC) else whole)
+        if first.startswith(UTF16_MARKS):
+            decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
+            whole = (decoder.decode(chunk).encode() for chunk in whole)
+        yield from whole
     except zlib.error as error:
         raise ContentError("the gzip data is damaged") from error
 

@@ -1,5 +1,6 @@
 """A block of lines, and where each field lies in each of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Self, TypeAlias
@@ -16,7 +17,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 # `[0]` has the starts and `[1]` the ends, one per line. An empty span is a missing value.
 Spans: TypeAlias = Integers
 
-TAB, NEWLINE, RETURN, COMMA, DASH, NINE = b"\t\n\r,-9"
+TAB, NEWLINE, RETURN, APOSTROPHE, COMMA, DASH, NINE = b"\t\n\r',-9"
 OPEN_BRACKET, CLOSE_BRACKET, UNDERSCORE, OPEN_OBJECT, CLOSE_OBJECT = b"[]_{}"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _MARK = tuple(BYTE_ORDER_MARK)
@@ -40,17 +41,34 @@ class Field(IntEnum):
     USER_AGENT = auto()
     REFERER = auto()
     MESSAGE = auto()  # Another log line, wrapped by Docker or a shipper.
+    PAIRS = auto()  # The part of the line that is `key=value` pairs.
+    LOGGER = auto()  # The part of the server that wrote the record.
+    SOURCE = auto()  # The file from which a shipper took the line.
     LABEL = auto()
     FAMILY = auto()
+    STAMP = auto()  # When a wrapper got the line. It stands in for a missing time.
+
+
+class Fit(IntEnum):
+    """How well a line fits the layout that has read it."""
+
+    NONE = 0
+    BROKEN = auto()  # After its URL it departs from the layout, so later fields are missing.
+    CUT = auto()  # It stops in the middle of a value.
+    SHORT = auto()  # It stops after a value.
+    LOOSE = auto()  # It has more than the layout: further fields, or quotes.
+    WHOLE = auto()
 
 
 class Escaping(IntEnum):
     """How a log writes the bytes that would break its own syntax."""
 
     NONE = 0
-    BACKSLASH = auto()  # nginx, Apache and JSON: \x22, \" or \u0022.
+    BACKSLASH = auto()  # nginx and Apache: \x22 or \". Many servers copy their layout but not this.
+    JSON = auto()  # \u0022 too.
     HASH = auto()  # HAProxy: #22.
     PERCENT = auto()  # CloudFront: %22.
+    JSON_PERCENT = auto()  # CloudFront's, inside JSON's.
     QUOTES = auto()  # CSV: "" inside a quoted cell.
 
 
@@ -61,11 +79,12 @@ class Lines:
     data: Bytes
     bounds: Spans
     fields: Integers  # The spans of each `Field`.
-    claimed: Flags
+    fit: NDArray[np.uint8]
     ignored: Flags  # Headers and continuations, which are neither requests nor skipped.
+    repeats: Flags  # Error entries for a request that has an access entry too.
     escaping: NDArray[np.uint8]
     adds_origin: Flags  # The log puts scheme and host in front of the URL that was sent.
-    cut: int = 0  # How many lines were longer than the limit.
+    too_long: int = 0  # How many lines were longer than the limit.
 
     @classmethod
     def at(cls, data: Bytes, bounds: Spans) -> Self:
@@ -75,11 +94,19 @@ class Lines:
             data,
             bounds,
             fields=np.zeros((len(Field), 2, count), np.int64),
-            claimed=np.zeros(count, np.bool_),
+            fit=np.zeros(count, np.uint8),
             ignored=np.zeros(count, np.bool_),
+            repeats=np.zeros(count, np.bool_),
             escaping=np.zeros(count, np.uint8),
             adds_origin=np.zeros(count, np.bool_),
         )
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> Self:
+        """Return a line for each text."""
+        offsets = np.cumsum([0, *map(len, texts)])
+        data = np.frombuffer(bytearray(b"".join(texts)), np.uint8)
+        return cls.at(data, np.stack([offsets[:-1], offsets[1:]]))
 
     @classmethod
     def split(cls, text: bytes) -> Self:
@@ -87,15 +114,40 @@ class Lines:
         data = np.frombuffer(bytearray(text), np.uint8)
         bounds, cut = _line_bounds(data, np.append(np.flatnonzero(data == NEWLINE), len(data)))
         lines = cls.at(data, bounds)
-        lines.cut = cut
+        lines.too_long = cut
         return lines
 
     def __len__(self) -> int:
-        return len(self.claimed)
+        return len(self.fit)
 
     def text(self, row: int) -> bytes:
         """Return one line."""
         return self.data[self.bounds[0, row] : self.bounds[1, row]].tobytes()
+
+    def append(self, data: Bytes) -> int:
+        """Add text for spans to point to, and return where it begins."""
+        self.data = np.concatenate([self.data, data])
+        return len(self.data) - len(data)
+
+    def put(self, field: Field, offsets: Integers, data: Bytes) -> None:
+        """Give a field texts that lie outside the lines, one for each."""
+        self.fields[field] = np.stack([offsets[:-1], offsets[1:]]) + self.append(data)
+
+    def unclaimed(self) -> Flags:
+        """Return which lines no matcher has read."""
+        unclaimed: Flags = self.fit == Fit.NONE.value
+        return unclaimed
+
+    def release(self, rows: Flags) -> None:
+        """Forget what was found in some lines, so that they can be matched again."""
+        np.copyto(self.fields[: Field.STAMP], 0, where=rows)
+        self.fit[rows], self.adds_origin[rows] = Fit.NONE, False
+
+    def drop_trailing_blanks(self) -> None:
+        """Leave out the spaces and tabs at the ends of the lines."""
+        ends = self.bounds[1]
+        for row in np.flatnonzero(np.isin(self.data[ends - 1], (SPACE, TAB))).tolist():
+            ends[row] = self.bounds[0, row] + len(self.text(row).rstrip(b" \t"))
 
     def first_bytes(self) -> Bytes:
         """Return the first byte of each line."""
@@ -106,6 +158,11 @@ class Lines:
         """Return which lines have a value for `field`."""
         present: Flags = self.fields[field, 1] > self.fields[field, 0]
         return present
+
+
+def spread(rows: Integers, most: int) -> Integers:
+    """Return at most so many of the rows, from all over them."""
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(np.int64)]
 
 
 @kernel

@@ -64,7 +64,7 @@ def test_only_transactions_that_a_rule_matched_are_attacks(attacks, urls, tally,
     [attack] = attacks(log)
     fields = [attack[field] for field in ("url", "method", "client", "user_agent")]
     assert fields == [b"/a?q=<b> \\x22", "POST", "192.0.2.10", b"demo/1.0"]
-    assert tally.notes() == ["Left out 1 transaction in which no rule flagged the URL."]
+    assert tally.problems() == ["Left out 1 transaction in which no rule flagged the URL."]
     assert urls(log) == [b"/error", attack["url"]]
 
 
@@ -103,3 +103,24 @@ def test_entries_are_whole_across_blocks(attacks):
     expected = [f"/{number}" for number in range(500)]
     log = "".join(native(url, alert("REQUEST_URI"), url[1:], "x" * 9999) for url in expected)
     assert [attack["url"].decode() for attack in attacks(log)] == expected
+
+
+@pytest.mark.parametrize(
+    ("url", "rules", "counts"),
+    [
+        ("/", {920350: "192.0.2.1"}, False),
+        ("/api/login", {911100: "PUT", 949110: ""}, False),
+        ("/api/login?next=/", {200002: "Failed to parse request body."}, False),
+        ("/search?q=oak", {920350: "192.0.2.1", 980170: ""}, False),
+        ("/api/login", {1001: "a body's text"}, False),
+        ("/backup.sql", {920350: "192.0.2.1", 920440: ".sql"}, True),
+        ("/item?id=1'or'1", {942100: "", 949110: ""}, True),
+        ("/secret-admin", {1001: "secret-admin"}, True),
+    ],
+)
+def test_a_message_that_names_no_variable_is_judged_by_its_rule(attacks, url, rules, counts):
+    message = "\n".join(f'Coraza: Warning. [id "{n}"] [data "{data}"]' for n, data in rules.items())
+    entry = json.loads(coraza_json(url, ""))
+    entry["messages"] = [{"data": {"id": rule, "data": data}} for rule, data in rules.items()]
+    for write, text in [(native, native(url, message, "2b")), (coraza_json, json.dumps(entry))]:
+        assert len(attacks(write("/.env", alert("REQUEST_URI")) + text)) == 1 + counts

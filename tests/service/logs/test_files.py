@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.logs import combined, log_of
 from urlsift.service.core.errors import UserError
-from urlsift.service.logs import ReadOptions, read_requests, total_bytes
+from urlsift.service.logs import ReadOptions, read_attacks, read_requests, total_bytes
 from urlsift.service.logs.tally import quote_line
 from urlsift.service.logs.text.blocks import BLOCK_BYTES, MAX_LINE_BYTES
 
@@ -45,14 +45,15 @@ def test_a_client_cannot_make_a_log_look_like_a_table(urls):
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: b"\n" + text.replace(b"\n", b"\n \n"),
         bytes.rstrip,
+        lambda text: text.decode().encode("utf-16"),
         gzip.compress,
         lambda text: gzip.compress(text) + bytes(512),
     ],
-    ids=["crlf", "cr", "bom", "blank lines", "no last newline", "gzip", "padded gzip"],
+    ids=["crlf", "cr", "bom", "blank lines", "no last newline", "utf-16", "gzip", "padded gzip"],
 )
 def test_how_a_file_was_saved_changes_nothing(urls, tally, content, save):
     assert urls(save(content)) == [b"/a", b"/b"]
-    assert tally.notes() == []
+    assert tally.problems() == []
 
 
 def test_every_member_of_a_gzip_file_is_read(urls):
@@ -72,7 +73,7 @@ def test_a_large_file_comes_in_bounded_batches_and_in_order(write, tally, pack):
 def test_a_line_past_the_limit_is_cut_and_counted(urls, tally):
     long = b"/" + b"x" * (5 * MAX_LINE_BYTES)
     assert urls(b"/a\n" + long + b"\n/b") == [b"/a", long[:MAX_LINE_BYTES], b"/b"]
-    assert tally.notes() == ["Read only the first 1,048,576 bytes of 1 line."]
+    assert tally.problems() == ["Read only the first 1,048,576 bytes of 1 line."]
 
 
 def test_a_slow_pipe_is_not_waited_for(tally):
@@ -98,7 +99,7 @@ def test_a_slow_pipe_is_not_waited_for(tally):
         (b"Dear diary\nnothing happened", "input: unknown format. Expected a list .* Dear diary"),
         (b"2026/03/04 10:20:30 [error] 7#7: open() failed", "unknown format"),
         (b'{"level": "info"}', "unknown format"),
-        ("/a\n/b".encode("utf-16"), "unknown format.*UTF-8"),
+        (b"PAR1 and no more", "input: the Parquet file is damaged"),
     ],
 )
 def test_unusable_content_is_one_clear_error(read, content, complaint):
@@ -116,7 +117,7 @@ def test_a_bad_path_is_reported_before_any_file_is_read(write, tmp_path, tally, 
 def test_an_empty_file_among_others_is_only_noted(write, tally):
     paths = [write("", "empty"), write("/a")]
     assert sum(map(len, read_requests(paths, ReadOptions(), tally))) == 1
-    assert tally.notes() == [f"{paths[0]} is empty."]
+    assert tally.problems() == [f"{paths[0]} is empty."]
 
 
 @pytest.mark.parametrize(
@@ -139,3 +140,8 @@ def test_an_example_line_shows_no_secret(line):
 def test_an_example_line_is_short_and_cannot_drive_a_terminal():
     assert quote_line(b"\x1b[2J\xff\r" + b"x " * 9999).startswith("\\x1b[2J%FF\\rx x")
     assert len(quote_line(b"x " * 9999)) < 200
+
+
+def test_a_known_attack_loses_the_spaces_that_an_editor_left(write, tally):
+    attacks = read_attacks([write("/a?b=' or 1 \t\n/c\n")], ReadOptions(), tally)
+    assert attacks["url"].to_pylist() == [b"/a?b=' or 1", b"/c"]

@@ -22,7 +22,7 @@ from urlsift.service.logs import read_labelled
 )
 def test_a_table_is_read_however_it_was_saved(read, tally, table):
     assert [(r["url"], r["status"]) for r in read(table)] == [(b"/a?b=1,2", 404), (b"/c", 200)]
-    assert tally.notes() == []
+    assert tally.problems() == []
 
 
 def test_a_stray_quote_swallows_no_row(urls):
@@ -97,4 +97,6 @@ def test_missing_or_unclear_labels_are_refused(write, tally, table, complaint):
 def test_a_status_or_size_that_is_no_number_is_reported_unless_it_means_none(read, tally):
     rows = ["/a,2.00E+02,5", "/b,200,5.120", "/c,-1,-", '/d,000,""', "/e,,"]
     assert len(read("\n".join(["url,status,bytes", *rows]))) == 5
-    assert tally.notes() == ["Could not read the status or size of 2 requests: use plain digits."]
+    assert tally.problems() == [
+        "Could not read the status or size of 2 requests: use plain digits."
+    ]
