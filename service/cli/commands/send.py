@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from urlsift.service.cli.inputs import Files, LogFormat
+from urlsift.service.cli.inputs import Files, LogFormat, Site
 from urlsift.service.cli.progress import note, reading
 from urlsift.service.cli.remote import running_service
 from urlsift.service.core.errors import UserError
 
 if TYPE_CHECKING:
     from urlsift.service.jobs.sender.sending import Sender
-    from urlsift.service.logs import Tally
+    from urlsift.service.logs import ReadOptions, Tally
 
 commands = typer.Typer()
 
@@ -36,8 +36,10 @@ def send(
         bool, typer.Option("--again", help="Also send the lines that an earlier run has sent.")
     ] = False,
     log_format: LogFormat = None,
+    site: Site = None,
 ) -> None:
     """Send logs to the running service. A log goes on from where it was last sent."""
+    from urlsift.service.logs import ReadOptions
     from urlsift.service.logs.formats.recognition import named_format
     from urlsift.service.logs.text.blocks import STANDARD_INPUT
 
@@ -47,16 +49,17 @@ def send(
         raise UserError("--again and --follow do not go together: send the files again first")
     if follow and STANDARD_INPUT in files and len(files) > 1:
         raise UserError("follow either standard input or files")
+    options = ReadOptions(log_format, site=site)
     if follow:
-        _follow(files, log_format, as_attacks)
+        _follow(files, options, as_attacks)
     else:
-        _send_once(files, log_format, as_attacks, again)
+        _send_once(files, options, as_attacks, again)
 
 
-def _send_once(files: list[Path], log_format: str | None, as_attacks: bool, again: bool) -> None:
+def _send_once(files: list[Path], options: "ReadOptions", as_attacks: bool, again: bool) -> None:
     with (
         reading("Sending", files) as tally,
-        _sender(tally, log_format, as_attacks, follow=False) as sender,
+        _sender(tally, options, as_attacks, follow=False) as sender,
     ):
         sender.send_files(files, again=again)
     print(sender.destination.summary())
@@ -64,13 +67,13 @@ def _send_once(files: list[Path], log_format: str | None, as_attacks: bool, agai
         note("Left out the lines that had been sent before; --again sends them once more.")
 
 
-def _follow(files: Sequence[Path], log_format: str | None, as_attacks: bool) -> None:
+def _follow(files: Sequence[Path], options: "ReadOptions", as_attacks: bool) -> None:
     from urlsift.service.jobs.sender.following import follow
     from urlsift.service.logs import Tally
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tally = Tally()
-    with suppress(KeyboardInterrupt), _sender(tally, log_format, as_attacks, follow=True) as sender:
+    with suppress(KeyboardInterrupt), _sender(tally, options, as_attacks, follow=True) as sender:
         try:
             follow(files, sender, note)
         finally:
@@ -81,7 +84,7 @@ def _follow(files: Sequence[Path], log_format: str | None, as_attacks: bool) -> 
 
 @contextmanager
 def _sender(
-    tally: "Tally", log_format: str | None, as_attacks: bool, *, follow: bool
+    tally: "Tally", options: "ReadOptions", as_attacks: bool, *, follow: bool
 ) -> Iterator["Sender"]:
     from urlsift.service.core.settings import load_settings
     from urlsift.service.jobs.sender.sending import open_sender
@@ -92,7 +95,7 @@ def _sender(
             client,
             load_settings().data_dir,
             tally,
-            log_format,
+            options,
             as_attacks=as_attacks,
             wait_for_ever=follow,
             warn=note,

@@ -3,6 +3,7 @@
 import gzip
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,12 @@ import pyarrow as pa
 
 from urlsift.featurizer import MAX_URL_BYTES
 from urlsift.service.core.text import url_text
-from urlsift.service.jobs.client import LOOPBACK_HOSTS, ServiceClient, ServiceUnavailableError
+from urlsift.service.jobs.client import (
+    LOOPBACK_HOSTS,
+    ServiceClient,
+    ServiceError,
+    ServiceUnavailableError,
+)
 from urlsift.service.logs import Tally
 from urlsift.service.logs.formats import Format, Reading
 
@@ -42,6 +48,7 @@ class Destination:
         as_attacks: bool,
         patience_seconds: float,
         warn: Callable[[str], None],
+        site: str | None = None,
     ) -> None:
         self.receipts = Receipts()
         self.as_attacks = as_attacks
@@ -49,6 +56,7 @@ class Destination:
         self._reading = Reading(tally, flagged_only=as_attacks)
         self._patience_seconds = patience_seconds
         self._warn = warn
+        self._site = site
         self._is_remote = httpx.URL(client.url).host not in LOOPBACK_HOSTS
 
     def identify(self, *, wait: bool) -> str:
@@ -56,14 +64,22 @@ class Destination:
         answer = self._post("/ingest") if wait else self._client.post("/ingest")
         return f"{answer['store']}-{'attacks' if self.as_attacks else 'traffic'}"
 
-    def deliver(self, log_format: Format, text: bytes, key: str) -> None:
+    def deliver(self, log_format: Format, text: bytes, key: str, source: str | None) -> None:
         """Return once the service has the block. Under one key, it counts only once."""
         header = log_format.header  # Reading the block may replace it.
+        skipped = self._reading.tally.skipped
         batch = log_format.read(text, self._reading)
         if self.as_attacks:
             self._deliver_attacks(batch.select(_ATTACK_COLUMNS))
-        elif len(batch):
-            self._deliver_traffic(log_format.name, header + text, key)
+        elif len(batch) or self._reading.tally.skipped > skipped:
+            params = {"log_format": log_format.definition(), "source": source, "site": self._site}
+            self._deliver_traffic({k: v for k, v in params.items() if v}, header + text, key)
+
+    def report_unknown(self, start: bytes, source: str) -> None:
+        """Let the service see that a log is in no known format, so that it can warn of it too."""
+        if not self.as_attacks:
+            with suppress(ServiceError):
+                self._client.request("POST", "/ingest", params={"source": source}, content=start)
 
     def summary(self) -> str:
         """Return what the service has answered, as a sentence or two."""
@@ -75,13 +91,11 @@ class Destination:
             summary += f" Dropped as too long or inside a secret: {got.dropped:,}."
         return summary
 
-    def _deliver_traffic(self, format_name: str, body: bytes, key: str) -> None:
+    def _deliver_traffic(self, params: dict[str, str], body: bytes, key: str) -> None:
         headers = {"Idempotency-Key": key, "Content-Type": "text/plain"}
         if self._is_remote:
             body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
-        answer = self._post(
-            "/ingest", params={"log_format": format_name}, headers=headers, content=body
-        )
+        answer = self._post("/ingest", params=params, headers=headers, content=body)
         self.receipts.accepted += answer["accepted"]
         self.receipts.malicious += answer["malicious"]
 

@@ -6,15 +6,25 @@ from io import FileIO
 from pathlib import Path
 
 from urlsift.service.jobs.sender.ledger import digest
-from urlsift.service.logs.text.blocks import BLOCK_BYTES, GZIP_MAGIC, TAIL_BYTES, uncompressed
+from urlsift.service.logs.sites import log_name
+from urlsift.service.logs.text.blocks import (
+    BLOCK_BYTES,
+    GZIP_MAGIC,
+    TAIL_BYTES,
+    UTF16_MARKS,
+    uncompressed,
+)
 
 HEAD_BYTES = 64 * 1024
 HEAD_LINES = 32
 
 
 class LogFile:
-    def __init__(self, path: Path, file: FileIO) -> None:
+    def __init__(self, path: Path, file: FileIO, home: Path | None = None) -> None:
         self.path = path
+        self.name = log_name(
+            (home or path.parent).absolute() / path.name
+        )  # As before its rotation.
         self.bytes_read = 0  # How far into the file, as it is stored, the last read went.
         self._file = file
 
@@ -27,6 +37,10 @@ class LogFile:
     def is_gzip(self) -> bool:
         return os.pread(self._file.fileno(), len(GZIP_MAGIC), 0) == GZIP_MAGIC
 
+    def _is_plain(self) -> bool:
+        """Whether its bytes are read as they are stored, so that one can seek among them."""
+        return not os.pread(self._file.fileno(), 2, 0).startswith((GZIP_MAGIC, *UTF16_MARKS))
+
     def inode(self) -> str | None:
         """Name the plain file, whatever its path. A gzipped one is only ever a copy."""
         status = self.status()
@@ -37,7 +51,7 @@ class LogFile:
 
     def read(self, offset: int, size: int) -> bytes:
         """Return the uncompressed bytes at `offset`, or fewer if the log ends."""
-        if not self.is_gzip():
+        if self._is_plain():
             return os.pread(self._file.fileno(), size, offset)
         found = b""
         for chunk in _skip(uncompressed(self._raw_chunks(0, HEAD_BYTES)), offset):
@@ -48,7 +62,7 @@ class LogFile:
 
     def chunks(self, offset: int) -> Iterator[bytes]:
         """Yield the uncompressed bytes from `offset` on."""
-        if self.is_gzip():
+        if not self._is_plain():
             return _skip(uncompressed(self._raw_chunks(0, BLOCK_BYTES)), offset)
         return self._raw_chunks(offset, BLOCK_BYTES)
 

@@ -4,21 +4,23 @@ import math
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from urlsift.service.jobs.client import ServiceClient
 from urlsift.service.jobs.sender.destination import Destination
 from urlsift.service.jobs.sender.ledger import Ledger, Position, digest, open_ledger
 from urlsift.service.jobs.sender.log_file import LogFile, head_of
-from urlsift.service.logs import Tally
+from urlsift.service.logs import ReadOptions, Tally
 from urlsift.service.logs.formats.base import Format, Reading, UrlList
 from urlsift.service.logs.formats.recognition import named_format, recognise
 from urlsift.service.logs.reader import nothing_read, open_records, whole_records
+from urlsift.service.logs.sites import log_name
 from urlsift.service.logs.text import blocks
 from urlsift.service.logs.text.json_documents import is_document
 
 PATIENCE_SECONDS = 300  # How long a single run waits for a service that has stopped answering.
+_KEPT_FORMATS = 100
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Sender:
     tally: Tally
     log_format: str | None = None
     resumed_files: int = 0  # Those of which a part had been sent before.
+    # The readers of the logs last sent, by their ids, with what they have learned.
+    _formats: dict[str, Format] = field(default_factory=dict)
 
     def send_files(self, paths: Sequence[Path], *, again: bool) -> None:
         """Send finished files. It is an error if they hold no request at all."""
@@ -39,9 +43,14 @@ class Sender:
 
     def send_whole(self, path: Path) -> None:
         """Send all of a file or pipe, and remember nothing."""
+        source = (
+            None
+            if path == blocks.STANDARD_INPUT or not path.is_file()
+            else log_name(path.absolute())
+        )
         with open_records(path, self.log_format, self.tally) as records:
             for log_format, block in records:
-                self.destination.deliver(log_format, block.text, uuid.uuid4().hex)
+                self.destination.deliver(log_format, block.text, uuid.uuid4().hex, source)
 
     def send_once(self, path: Path, *, again: bool = False) -> None:
         """Send a finished file, leaving out what an earlier run has sent of it unless `again`."""
@@ -67,6 +76,11 @@ class Sender:
             self.resumed_files += position is None or position.sent > 0
             if position:
                 self._send_from(position, file, finished)
+
+    def has_begun(self, file: LogFile) -> bool:
+        """Whether some of the log in this file has been sent."""
+        head = head_of(file.start(), finished=True)
+        return bool(head and self.ledger.beginning_with(head))
 
     def _is_log(self, start: bytes) -> bool:
         """A list of URLs has no times to tell today's from yesterday's, so it is never resumed."""
@@ -108,7 +122,7 @@ class Sender:
             position.sending = start + block.end
             self.ledger.save(position)
             key = f"{position.id}:{position.sent}:{position.sending}"
-            self.destination.deliver(log_format, block.text, key)
+            self.destination.deliver(log_format, block.text, key, file.name)
             tail = block.text[-blocks.TAIL_BYTES :]
             position.sent, position.tail_size, position.tail_hash = (
                 position.sending,
@@ -117,8 +131,14 @@ class Sender:
             )
             position.format, position.header = log_format.name, log_format.header
             self.ledger.save(position)
+            self._formats = {
+                **dict(list(self._formats.items())[-_KEPT_FORMATS:]),
+                position.id: log_format,
+            }
 
     def _format_at(self, position: Position) -> Format | None:
+        if position.id in self._formats and self._formats[position.id].header == position.header:
+            return self._formats[position.id]
         name = self.log_format or position.format
         log_format = named_format(name) if name else None
         if log_format and position.header:
@@ -137,7 +157,7 @@ def open_sender(
     client: ServiceClient,
     data_dir: Path,
     tally: Tally,
-    log_format: str | None,
+    options: ReadOptions,
     *,
     as_attacks: bool,
     wait_for_ever: bool,
@@ -146,12 +166,17 @@ def open_sender(
     """Yield a sender to the service, with the ledger that is kept for that service."""
     patience = math.inf if wait_for_ever else PATIENCE_SECONDS
     destination = Destination(
-        client, tally, as_attacks=as_attacks, patience_seconds=patience, warn=warn
+        client,
+        tally,
+        as_attacks=as_attacks,
+        patience_seconds=patience,
+        warn=warn,
+        site=options.site,
     )
     with open_ledger(
         data_dir / "sent" / f"{destination.identify(wait=wait_for_ever)}.db"
     ) as ledger:
-        yield Sender(destination, ledger, tally, log_format)
+        yield Sender(destination, ledger, tally, options.log_format)
 
 
 def _beginning_with(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:

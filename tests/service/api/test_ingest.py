@@ -101,7 +101,7 @@ def test_a_decompression_bomb_is_refused_without_being_held(api, recorded):
 
 def test_a_bad_body_is_refused_whole_and_the_cause_is_named(api, recorded):
     for options, status, complaint in [
-        ({"content": b"/\n" * (MAX_LINES + 1)}, 413, "more than 2,000,000 lines"),
+        ({"content": b"/\n" * (MAX_LINES + 1)}, 413, f"more than {MAX_LINES:,} lines"),
         ({"content": "not a log"}, 422, "body: unknown format"),
         ({"content": gzip.compress(log_of("/a", "/b"))[:-4]}, 422, "body: the gzip data is cut"),
         ({"content": "/a", "params": {"log_format": "x"}}, 422, "unknown log format 'x'"),
@@ -118,3 +118,54 @@ def test_the_services_trusted_proxies_apply(api, recorded):
     lines = [f'{combined("/", client=peer).strip()} "192.0.2.99, 192.0.2.10"' for peer in peers]
     api.post("/ingest", content="\n".join(lines))
     assert [request["client"] for request in recorded()] == ["192.0.2.10", "192.0.2.66"]
+
+
+def hosts(recorded):
+    return [request["host"] for request in recorded()]
+
+
+def test_sources_with_no_host_are_kept_apart_unless_they_name_their_site(api, recorded):
+    for params in [
+        {"source": "a.log"},
+        {"source": "b.log"},
+        {"source": "a.log"},
+        {"site": "s.example"},
+    ]:
+        api.post("/ingest", content=log_of("/a"), params=params)
+    api.post("/ingest", content="own.example " + LINES[0], params={"site": "s.example"})
+    shipped = [{"message": LINES[0], "file": f"/var/log/nginx/{n}"} for n in ("a.log.1", "c.log")]
+    api.post("/ingest", json=shipped)
+    assert hosts(recorded) == [None, "b.log", None, "s.example", "own.example", None, "c.log"]
+
+
+def test_a_source_whose_lines_are_all_skipped_is_marked_until_one_is_read(api):
+    def sources():
+        items = api.get("/sources").json()["items"]
+        return {s["name"]: (s["requests"], s["skipped"], s["unread"]) for s in items}
+
+    api.post("/ingest", content=log_of("/a") + b"noise", params={"source": "good"})
+    api.post("/ingest", json=[{"message": "noise"}], params={"source": "good"})
+    api.post("/ingest", content="some\nwords\n", params={"source": "bad"})
+    assert sources() == {"good": (1, 2, False), "bad": (0, 2, True)}
+    api.post("/ingest", content=log_of("/a"), params={"source": "bad"})
+    api.post("/ingest", json=[{"message": "noise"}] * 99, params={"source": "good"})
+    assert sources() == {"good": (1, 101, True), "bad": (1, 2, False)}
+
+
+def test_a_trial_says_how_the_lines_were_read_and_leaves_nothing(api, recorded):
+    answer = api.post("/ingest", content="GET /a 200\n", params={"record": False}).json()
+    assert answer["notes"][0].startswith("Read as '$method $request_uri $status'. It has no client")
+    assert (answer["accepted"], recorded(), api.get("/sources").json()) == (1, [], {"items": []})
+
+
+def test_an_opentelemetry_collector_can_export_to_the_service(api, recorded):
+    def export(*bodies):
+        records = [{"body": {"stringValue": body}} for body in bodies]
+        logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}
+        return api.post("/v1/logs", json=logs).json()
+
+    assert export(*LINES) == export() == {}
+    assert export("starting", LINES[0])["partialSuccess"]["rejectedLogRecords"] == 1
+    assert [request["url"].decode() for request in recorded()] == [*URLS, URLS[0]]
+    binary = api.post("/v1/logs", content=b"\n", headers={"Content-Type": "application/x-protobuf"})
+    assert (binary.status_code, "json" in binary.json()["detail"]) == (415, True)

@@ -2,14 +2,17 @@ import gzip
 import os
 import random
 import shutil
+import subprocess
 from contextlib import ExitStack
 
 import pytest
 
-from tests.support.logs import log_of
+from tests.support.logs import log_of, recorded_requests
+from tests.support.programs import require_program
 from urlsift.service.core.errors import UserError
 from urlsift.service.jobs.sender import following
 from urlsift.service.jobs.sender.following import Follower
+from urlsift.service.storage.redis.sources import Sources
 
 A, B = ["/a1", "/a2", "/a3"], ["/b1", "/b2", "/b3", "/b4", "/b5"]
 
@@ -201,3 +204,53 @@ def test_a_file_of_no_known_format_is_a_warning_until_a_request_comes(
 def test_a_mistyped_name_is_an_error(poll):
     with pytest.raises(UserError, match="No such file"):
         poll()
+
+
+@pytest.mark.parametrize("old_folder", ["old", "../archive/web"])
+@pytest.mark.parametrize("manner", ["create", "copytruncate\ncompress"])
+def test_nothing_is_lost_when_logrotate_moves_old_logs_away(
+    log, poll, warnings, redis_client, keys, old_folder, manner
+):
+    (log.parent / old_folder).mkdir(parents=True)
+    other_site = log.parent.with_name("blog")
+    other_site.mkdir()
+    settings = log.parent.with_name("logrotate.conf")
+    settings.write_text(f"{log} {{\nrotate 5\nolddir {old_folder}\n{manner}\n}}\n")
+    settings.chmod(0o644)
+    rotate = [require_program("logrotate"), "-f", "-s", settings.with_suffix(".state"), settings]
+    log.write_bytes(log_of(A[0]))
+    poll()
+    (other_site / "access.log.1").write_bytes(log_of("/not-ours"))
+    for urls in (A[1:], B[:2]):
+        append(log, log_of(*urls))
+        subprocess.run(rotate, check=True)
+    append(log, log_of(*B[2:]))
+    poll()
+    requests = recorded_requests(redis_client, keys)
+    assert [(r["url"].decode(), r["host"]) for r in requests] == [(url, None) for url in A + B]
+    assert warnings == []
+
+
+def test_a_rotated_copy_that_cannot_be_found_is_told_of(log, new_sender, warnings):
+    for urls in (A, B):
+        log.write_bytes(log_of(*urls))
+        with new_sender() as sender, Follower([log], sender, warnings.append) as follower:
+            follower.poll()
+    [warning] = warnings
+    assert "no rotated copy of it was found" in warning
+
+
+def test_the_service_learns_of_a_log_that_cannot_be_read(log, poll, redis_client, keys):
+    log.write_text("nothing\nbut words\n")
+    poll()
+    [source] = Sources(redis_client, keys).unread()
+    assert (source.name.endswith("access.log"), source.example) == (True, "nothing")
+
+
+def test_a_layout_that_was_worked_out_is_read_line_by_line(log, poll, redis_client, keys):
+    log.touch()
+    for url in A:
+        append(log, f"2026-03-04 10:20:30|192.0.2.1|GET|{url}|404|512\n".encode())
+        poll()
+    requests = recorded_requests(redis_client, keys)
+    assert [(r["url"].decode(), r["status"]) for r in requests] == [(url, 404) for url in A]
