@@ -57,7 +57,7 @@ class Exemptions:
 
         def exemption(row: int) -> Rule | Verdict | None:
             if rules[row] != NO_RULE:
-                return self.rules.items[rules[row]]
+                return self.rules.items[int(rules[row])]
             either = (self.verdicts.reaching(one, client) for one in payloads[row :: len(requests)])
             verdict = next(chain(*either), None)
             return verdict if verdict and verdict.verdict == "benign" else None

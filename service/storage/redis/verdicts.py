@@ -148,9 +148,6 @@ class VerdictStore:
         both = zip(map(in_force, self.histories(ids).values()), self._hits.read(ids), strict=True)
         return [verdict.model_copy(update=hits) for verdict, hits in both if verdict]
 
-    def figures(self, day: date) -> Figures:
-        return self.figures_of([day])[0]
-
     def figures_of(self, days: Sequence[date]) -> list[Figures]:
         tally = self._fields("tally", [f"{day}:{name}" for day in days for name in _TALLIED])
         return [

@@ -85,7 +85,7 @@ def test_precision_leaves_out_verdicts_on_what_was_not_flagged(desk):
     desk.arrive([page(f"/{word(n)}", 500) for n in range(4)])
     for number, finding in enumerate(desk.findings()):
         give(desk, "ann", finding, "attack" if number < 5 else "benign")
-    figures = desk.reviews.verdicts.figures(NOON.date())
+    [figures] = desk.reviews.verdicts.figures_of([NOON.date()])
     assert figures == {"attack": 5, "benign": 5, "reviewed": 6, "precision": 5 / 6}
 
 
@@ -128,7 +128,8 @@ def test_benign_guessing_hides_that_client_until_a_guess_works(desk):
     assert (breach["reopened"]["entry"], taught(desk)) == (verdict.entry, [])
 
     desk.reviews.rules.add(Rule(reason="ours", **conditions_like(breach, [])))
-    assert guessing(4) == {}
+    assert guessing(5, ours) == guessing(6, ours) == {}
+    assert [rule.hits for rule in desk.reviews.rules.newest_first()] == [800]
 
 
 class Team:

@@ -31,7 +31,7 @@ def test_every_field_and_count_is_kept_and_the_type_is_found(desk):
     now = desk.reviews.verdicts.newest_first(None, offset=0, limit=100)
     assert [one.model_dump(mode="json", include=set(then[0])) for one in now] == then
     assert [f"a {one.type}" for one in now] == [one.note for one in now]
-    figures = desk.reviews.verdicts.figures(DAY)
+    [figures] = desk.reviews.verdicts.figures_of([DAY])
     assert figures == {"attack": 3, "benign": 2, "reviewed": 5, "precision": 0.6}
 
 
