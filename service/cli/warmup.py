@@ -28,7 +28,15 @@ LINE = (
     '192.0.2.1 - - [31/Jan/2030:12:00:00 +0000] "GET /?file=../../etc/passwd&password=x HTTP/1.1" '
     '200 512 "-" "curl/8.5.0"'
 )
-BODIES = (LINE, json.dumps([{"message": LINE}]), "url,status\n/a,200\n", "/a\n")
+BODIES = (
+    LINE,
+    json.dumps([{"message": LINE}]),
+    "url,status\n/a,200\n",
+    "/a\n",
+    "a=1 method=GET path=/a\n",
+    "\x1b[0mGET /a 200\n",
+    '{"url":"/a","uri":"/a?b","args":"b"}',
+)
 URLS = (b"/?file=../../etc/passwd&password=x", b"/vpn/../vpns/a", b"/?id=7")
 
 

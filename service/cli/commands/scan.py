@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from urlsift.service.cli.inputs import AttackFiles, Files, LogFormat, TrustedProxies
+from urlsift.service.cli.inputs import (
+    AttackFiles,
+    ExploitsFile,
+    Files,
+    LogFormat,
+    Site,
+    TrustedProxies,
+)
 from urlsift.service.cli.learning import (
     ExamplesOption,
     Preset,
@@ -81,10 +88,7 @@ def scan(
     ] = None,
     preset: PresetOption = Preset.DEFAULT,
     examples: ExamplesOption = None,
-    exploits: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", envvar="URLSIFT_EXPLOITS_FILE", help="Exploits of your own."),
-    ] = None,
+    exploits: ExploitsFile = None,
     ignore: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Hide what these ignore rules match.")
     ] = None,
@@ -93,6 +97,7 @@ def scan(
     ] = "UTC",
     log_format: LogFormat = None,
     trusted_proxies: TrustedProxies = None,
+    site: Site = None,
     flagged: Annotated[bool, _filter("--flagged", help="Only suspicious findings.")] = False,
     missed: Annotated[bool, _filter("--missed", help="Only what --attacks does not hold.")] = False,
     day: Annotated[datetime | None, _filter(formats=["%Y-%m-%d"], help="Only this day.")] = None,
@@ -136,7 +141,8 @@ def scan(
     wanted = Scan(
         top or DEFAULT_TOP, zone, day.date() if day else None, known_attacks, catalogue, rules
     )
-    with open_traffic(files, ReadOptions(log_format, trusted_proxies)) as traffic:
+    options = ReadOptions(log_format, trusted_proxies, site, keep_apart=True)
+    with open_traffic(files, options) as traffic:
         if detector is None:
             detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
         tells_stories = output_format in (Format.STORIES, Format.HTML)
