@@ -67,6 +67,7 @@ SWEPT_PATHS = (
     *("/.env", "/.git/config", "/wp-config.php.bak", "/phpinfo.php", "/admin.php", "/shell.php"),
     *("/backup.zip", "/db.sql", "/config.php.old", "/test.php", "/upload.php", "/setup.php"),
 )
+LOGIN_PATH, SHELL_PATH, EXPORT_BYTES = "/account/login", "/uploads/reviews/thumb.php", 1_412_000_000
 LEAKED_PATH, LEAKED_BYTES = "/backup/shop.sql", 4_812_907
 
 
@@ -75,6 +76,7 @@ class Hit(NamedTuple):
     status: int
     size: int
     referer: str | None = None
+    method: str = "GET"
 
 
 class Visit(NamedTuple):
@@ -99,9 +101,18 @@ def past_batches(
     for days_ago in range(days, -1, -1):
         start = midnight - timedelta(days=days_ago)
         end = min(now, start + timedelta(days=1))
-        incidents = [_sweep(random), _scan(random, payloads), *_common_probe(random)]
+        incidents = [
+            _sweep(random),
+            _guessing(random),
+            _scan(random, payloads),
+            *_common_probe(random),
+        ]
         if days_ago == 0:
-            incidents += [_leak(random), *(_lone_attack(random, one) for one in LONE_ATTACKS)]
+            incidents += [
+                _leak(random),
+                _intrusion(random),
+                *(_lone_attack(random, one) for one in LONE_ATTACKS),
+            ]
         timed = [(start + (end - start) * random.random(), visit) for visit in incidents]
         yield _as_batch(random, [*_visits_between(random, start, end), *timed], end)
 
@@ -152,6 +163,8 @@ def _shopper(random: Random) -> Visit:
     referers = [random.choice([None, "https://search.example.net/"])]
     referers += [f"https://{HOST}{url}" for url in urls]
     hits = [_page(random, url, referer) for url, referer in zip(urls, referers, strict=False)]
+    if any(url.startswith(LOGIN_PATH) for url in urls):
+        hits += _logins(failures=random.choice([0, 0, 0, 1]), referer=referers[-1])
     hits[1:1] = [Hit(path, 200, size, referers[1]) for path, size in ASSETS.items()]
     if random.random() < 0.03:
         hits.append(Hit(f"/offers/spring-{random.randint(1, 3)}", 404, NOT_FOUND_BYTES))
@@ -216,6 +229,24 @@ def _leak(random: Random) -> Visit:
     return _attacker(random, [Hit("/backup/", 403, 153), Hit(LEAKED_PATH, 200, LEAKED_BYTES)], 8)
 
 
+def _logins(failures: int, referer: str | None = None) -> list[Hit]:
+    """Wrong passwords, and then the right one."""
+    failure = Hit(LOGIN_PATH, 200, PLAIN_PAGE_BYTES, referer, "POST")
+    return [*[failure] * failures, Hit(LOGIN_PATH, 303, 0, referer, "POST")]
+
+
+def _guessing(random: Random) -> Visit:
+    return _attacker(random, _logins(random.randint(40, 200))[:-1])
+
+
+def _intrusion(random: Random) -> Visit:
+    """No request of it carries a payload."""
+    invoices = [_page(random, f"/invoice?file={number}.pdf") for number in range(88_000, 88_150)]
+    commands = [Hit(SHELL_PATH, 200, random.randint(90, 4000), method="POST") for _ in range(9)]
+    export = Hit("/invoice?file=all", 200, EXPORT_BYTES)
+    return _attacker(random, [*_logins(400), *invoices, *commands, export], 2)
+
+
 def _as_batch(
     random: Random, visits: Iterable[tuple[datetime, Visit]], end: datetime
 ) -> pa.RecordBatch:
@@ -232,7 +263,7 @@ def _as_batch(
     return request_batch(
         {
             "url": [hit.url for _, _, hit in rows],
-            "method": ["GET"] * len(rows),
+            "method": [hit.method for _, _, hit in rows],
             "host": [HOST] * len(rows),
             "client": [visit.client for _, visit, _ in rows],
             "time": [moment for moment, _, _ in rows],

@@ -7,8 +7,10 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pytest
 
+from tests.support.queues import queue_of, scored, suspicious
 from urlsift.service.cli.demo import traffic
 from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.service.findings.review.review import Review
 
 NOW = datetime(2026, 3, 10, 14, 30, tzinfo=UTC)
 DOCUMENTATION = ["192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32"]
@@ -52,3 +54,12 @@ def test_live_batches_are_never_empty_or_in_the_future(monkeypatch):
     monkeypatch.setattr(traffic, "LIVE_SPEED_UP", 5_000)
     for batch in islice(traffic.demo_batches(UTC, seed=1), 3):
         assert max(batch["time"].to_pylist()) <= datetime.now(UTC)
+
+
+def test_today_has_an_intrusion_without_a_payload_and_the_shoppers_raise_nothing(days):
+    queue = queue_of(*(scored(day.to_pylist()) for day in days))
+    findings = suspicious(Review(queue.snapshot()), type="behaviour")
+    breaches = [one["kind"] for one in findings if one["outcome"] == "possible breach"]
+    assert sorted(breaches) == ["new-script", "outsized-response", "password-guessing"]
+    assert "id-walking" in [one["kind"] for one in findings]
+    assert all(one["client_samples"][0].startswith("203.0.113.") for one in findings)
