@@ -12,20 +12,29 @@ from urlsift.featurizer.kernels.texts import Integers
 NO_DAY = -(2**31)  # the day number of a request without a time
 EPOCH = date(1970, 1, 1)
 _LAST_SECOND = 253_402_000_000  # late in 9999, past which Python has no dates
-_OFFSET_STEP_SECONDS = 15 * 60  # every zone's offset, and every change of it, is a multiple
+_DAY_SECONDS = 86_400
+_OFFSET_STEP_SECONDS = 15 * 60  # offsets change only at a multiple of it
 
 
 def day_numbers(times: pa.Array, zone: ZoneInfo | str) -> Integers:
     """Return the days since 1970 in `zone`, or `NO_DAY`."""
     zone = ZoneInfo(str(zone))
     seconds = times.cast(pa.int64()).fill_null(0).to_numpy() // 1000
-    steps = seconds.clip(0, _LAST_SECOND) // _OFFSET_STEP_SECONDS
-    distinct = pa.array(steps).dictionary_encode()
-    days = [
-        (datetime.fromtimestamp(step * _OFFSET_STEP_SECONDS, zone).date() - EPOCH).days
-        for step in distinct.dictionary.to_pylist()
-    ]
-    return np.where(times.is_valid(), np.array(days, np.int64)[distinct.indices], NO_DAY)
+    seconds = seconds.clip(0, _LAST_SECOND)
+    offsets = _offsets(seconds, zone, _DAY_SECONDS)
+    # Only on the days on which the clocks change is each time looked up more closely.
+    changing = offsets != _offsets(seconds + _DAY_SECONDS, zone, _DAY_SECONDS)
+    if changing.any():
+        offsets[changing] = _offsets(seconds[changing], zone, _OFFSET_STEP_SECONDS)
+    return np.where(times.is_valid(), (seconds + offsets) // _DAY_SECONDS, NO_DAY)
+
+
+def _offsets(seconds: Integers, zone: ZoneInfo, step: int) -> Integers:
+    """Return the zone's offset in seconds at the start of the step in which each time lies."""
+    steps = pa.array(seconds // step).dictionary_encode()
+    starts = (datetime.fromtimestamp(one * step, zone) for one in steps.dictionary.to_pylist())
+    offsets = [(start.utcoffset() or timedelta()).total_seconds() for start in starts]
+    return np.asarray(np.array(offsets, np.int64)[steps.indices])
 
 
 def split_by_day(

@@ -128,11 +128,13 @@ def _masked_files(urls: pa.Array, columns: Mapping[str, Any], key: bytes) -> dic
     Its evidence is the masked path, named by the file's extension, and `payload_id` tells it
     from other files.
     """
-    if columns["url"] is urls:
+    if urls.equals(columns["url"]):
         return {}
     rows = np.flatnonzero(pc.not_equal(urls, columns["url"]))
     paths, masked = decoded_paths(urls.take(rows)), decoded_paths(columns["url"].take(rows))
     changed = np.asarray(pc.not_equal(paths, masked))
+    if not changed.any():
+        return {}
     rows, paths, masked = rows[changed], paths.filter(changed), masked.filter(changed)
     # An attack elsewhere in the request keeps its own evidence.
     in_path = pc.equal(pc.struct_field(columns["evidence"].take(rows), "part"), "path")

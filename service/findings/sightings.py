@@ -167,8 +167,9 @@ class Sightings:
     def merged(self) -> Self:
         """Return one row for each key, in order of key."""
         turned_away = np.isin(self.table["status"].fill_null(0).to_numpy() // 100, (3, 4))
-        same = Groups(self["key"], -self["score"], turned_away, self["tiebreak"])
-        return type(self)(self.table.take(same.first)).replace(
+        same = Groups(self["key"])
+        best = same.best(-self["score"], turned_away, self["tiebreak"])
+        return type(self)(self.table.take(best)).replace(
             count=same.sum(self["count"]),
             total_bytes=same.sum(self["total_bytes"]),
             fingerprint_sum=same.sum(self["fingerprint_sum"]),
@@ -204,10 +205,6 @@ def suspicion_levels(traffic: Traffic) -> NDArray[np.int8]:
     missing = np.isin(traffic.statuses, NOT_FOUND)
     missing[missing] = is_script_or_backup(traffic.paths.at(missing))
     return np.where(traffic.is_suspicious, Suspicion.SUSPICIOUS, missing).astype(np.int8)
-
-
-def suspicions(scored: pa.RecordBatch, _paths: pa.Array) -> tuple[NDArray[np.int8]]:
-    return (suspicion_levels(Traffic(scored, "UTC")),)
 
 
 def _identities(traffic: Traffic) -> dict[str, Any]:

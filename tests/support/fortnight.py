@@ -75,6 +75,16 @@ def poller(day):
     day.send("192.0.2.12", [post("/oauth/token", size=900)] * 90, pause=(0, 9), agent="okhttp/4")
 
 
+def busy_programs_and_people(day):
+    for url, status in (("/tilaukset", 201), ("/graphql", 200)):
+        for _ in range(8):
+            day.send(day.visitor(), [post(url, status, 1500)], referer=PAGE)
+    day.send("192.0.2.13", [post("/tilaukset", 422, 80)] * 40, pause=(0, 2), agent="axios/1.7")
+    day.send("192.0.2.14", [post("/tilaukset", 500, 80)] * 40, pause=(0, 2), agent="axios/1.7")
+    queries = [post("/graphql", size=day.random.randrange(9000, 16_000)) for _ in range(90)]
+    day.send(day.visitor(), queries, pause=(0, 3))
+
+
 def crawler_on_dead_links(day):
     hits = [get(f"/vanha/{word(n)}.html", 300, 404) for n in range(60)]
     day.send("192.0.2.20", hits, pause=(0, 2), agent=CRAWLER)
@@ -129,7 +139,7 @@ def well_known_files(day):
 
 LOOK_ALIKES = [
     *(webhook, poller, crawler_on_dead_links, broken_deployment, crawler_on_public_pages),
-    *(paging, release, popular_download, video, well_known_files),
+    *(busy_programs_and_people, paging, release, popular_download, video, well_known_files),
 ]
 
 

@@ -209,7 +209,7 @@ def _count(
     for at in range(len(rows)):
         request, key = requests[rows[at]], keys[at]
         start = np.int64(key >> np.uint64(32)) % (len(held) // _WAYS) * _WAYS
-        slot = start
+        slot: int | np.int64 = start
         for way in range(start, start + _WAYS):
             if held[way] == key:
                 slot = way

@@ -34,14 +34,15 @@ class Numbers(NamedTuple):
     values: Integers
 
     def where(self, mask: Mask) -> Self:
-        return type(self)(*(column[mask] for column in self))
+        return self._make(column[mask] for column in self)
 
 
 def numbers_in(urls: pa.Array, wanted: Mask) -> Numbers:
     room = _MAX_PER_URL * len(urls)
-    found = Numbers(*(np.empty(room, dtype) for dtype in ("i8", "u8", "u8", "i8")))
-    size = _find_numbers(*as_buffers(urls), wanted, *found)
-    return Numbers(*(column[:size] for column in found))
+    rows, values = np.empty((2, room), np.int64)
+    templates, names = np.empty((2, room), np.uint64)
+    size = _find_numbers(*as_buffers(urls), wanted, rows, templates, names, values)
+    return Numbers(rows[:size], templates[:size], names[:size], values[:size])
 
 
 @cache

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
-from ipaddress import ip_address
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -16,7 +14,7 @@ from urlsift.featurizer.kernels.texts import Integers
 from urlsift.service.core.text import counted
 from urlsift.service.findings.behaviour.counters import Counters, Records, mostly
 from urlsift.service.findings.days import day_numbers
-from urlsift.service.findings.networks import CLOUDFLARE_NETWORKS
+from urlsift.service.findings.networks import CLOUDFLARE_NETWORKS, in_networks
 from urlsift.service.findings.outcomes import Outcome
 from urlsift.service.findings.sightings import Sightings
 from urlsift.service.findings.site.baseline import Baseline
@@ -42,8 +40,8 @@ class Site:
 
         `requests` holds an example of each.
         """
-        clients = requests["client"].to_pylist()
-        relayed = np.array([client is None or _is_relay(client) for client in clients], np.bool_)
+        clients = requests["client"]
+        relayed = np.asarray(pc.or_(clients.is_null(), in_networks(clients, CLOUDFLARE_NETWORKS)))
         # A tool that changes its user agent sends no referrer, or is in a hurry.
         office = np.bitwise_count(records["agents"]) >= _BROWSERS_OF_AN_OFFICE
         office &= mostly(records, "referred") & ~mostly(records, "quick")
@@ -75,7 +73,8 @@ class Match(NamedTuple):
     in_concert: bool = False  # no one of its clients did enough to be blamed
 
 
-class Pattern(NamedTuple):
+@dataclass(frozen=True)
+class Pattern:
     kind: str
     count: Callable[[Counters, Traffic, Baseline], None]
     find: Callable[[Counters, Site], Iterator[Match]]
@@ -96,12 +95,3 @@ def time_taken(records: Records) -> str:
 def _looked_up(wanted: Ids, keys: Ids, values: Integers) -> Integers:
     places = pc.index_in(wanted, pa.array(keys)).fill_null(len(keys))
     return np.asarray(np.append(values, 0)[places], np.int64)
-
-
-@lru_cache(2**14)
-def _is_relay(client: str) -> bool:
-    try:
-        address = ip_address(client)
-    except ValueError:
-        return False
-    return any(address in network for network in CLOUDFLARE_NETWORKS)

@@ -19,7 +19,7 @@ class Distinct:
 
     def map(self, function: Callable[[pa.Array], NDArray[Any]]) -> NDArray[Any]:
         """Return what `function` makes of each row's text."""
-        return function(self.texts).take(self._of_row)
+        return np.asarray(function(self.texts).take(self._of_row))
 
     def at(self, rows: NDArray[Any]) -> pa.Array:
         """Return the texts of these rows, given as numbers or as a mask."""

@@ -1,6 +1,6 @@
 """Rows grouped by an id and ordered within their group, on NumPy arrays."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +38,16 @@ class Groups:
         places[self.rows] = np.arange(len(self.rows))
         return places - self.starts[self.of_row]
 
+    def best(self, *order: NDArray[Any]) -> Integers:
+        """Return the row that would lead each group in this order, at less cost than a sort."""
+        rows = self.rows
+        for column in order:
+            if len(rows) > len(self):
+                groups, values = self.of_row[rows], column[rows]
+                lowest = np.minimum.reduceat(values, np.flatnonzero(_opens_run(groups)))
+                rows = rows[values == lowest[groups]]
+        return rows[_opens_run(self.of_row[rows])]
+
     def sum(self, values: NDArray[T]) -> NDArray[T]:
         return np.add.reduceat(values[self.rows], self.starts)
 
@@ -70,7 +80,7 @@ def dense_ranks(groups: Ids, members: Ids, *order: NDArray[np.generic]) -> Integ
     return among.ranks()[same.of_row]
 
 
-def _opens_run(ordered: Ids) -> Mask:
+def _opens_run(ordered: Ids | Integers) -> Mask:
     opens = np.ones(len(ordered), np.bool_)
     opens[1:] = ordered[1:] != ordered[:-1]
     return opens

@@ -25,10 +25,11 @@ def pack(tables: Mapping[str, pa.RecordBatch]) -> bytes:
     return bytes(sink.getvalue())
 
 
-def unpack(data: bytes, what: str) -> dict[str, pa.RecordBatch]:
-    """Undo `pack`. `what` names the data in an error."""
+def unpack(data: bytes, what: str, *, first: int | None = None) -> dict[str, pa.RecordBatch]:
+    """Undo `pack`. `what` names the data in an error. `first` leaves out the later tables."""
+    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=first and [*range(first)])
     try:
-        row = pa.ipc.open_stream(data).read_next_batch()
+        row = pa.ipc.open_stream(data, options=options).read_next_batch()
     except (pa.ArrowException, OSError, StopIteration) as error:
         raise UserError(f"{what} is damaged: {error}") from error
     if int(row.schema.metadata[b"format"]) > FORMAT:

@@ -28,6 +28,7 @@ from urlsift.service.findings.site.traffic import Traffic
 from urlsift.service.findings.verdicts import fingerprint_texts
 
 SIGHTINGS_PER_SLOT = 20
+_SNAPSHOT_TABLES = 3  # with which a stored queue begins. Only the worker needs the rest.
 _MIN_CAPACITY = 2000  # so that a small queue still counts a few hundred clients exactly
 # Work is done on this much traffic at a time, which makes a tiny batch cost next to nothing.
 _BUFFER_ROWS, _BUFFER_BYTES, _BUFFER_BATCHES = 100_000, 32 * 2**20, 1000
@@ -47,7 +48,7 @@ class Snapshot:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls.from_tables(unpack(data, "the day's queue"))
+        return cls.from_tables(unpack(data, "the day's queue", first=_SNAPSHOT_TABLES))
 
     @classmethod
     def from_tables(cls, tables: dict[str, pa.RecordBatch]) -> Self:
@@ -233,9 +234,13 @@ class DayQueue:
         self._dropped += dropped
 
     def _are_judged(self, sightings: Sightings) -> Mask:
+        if len(self._judged) == 0:
+            return np.zeros(len(sightings), np.bool_)
         return np.isin(sightings.fingerprints(), self._judged)
 
     def _assessed(self, sightings: Sightings) -> Sightings:
+        if len(sightings) == 0:
+            return sightings
         unknown = np.asarray(sightings.table["client"].is_null())
         return sightings.replace(
             outcome=judge(sightings, self._baseline),

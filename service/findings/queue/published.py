@@ -31,7 +31,7 @@ def are_published(suspects: Sightings, watch: Watch, baseline: Baseline) -> Mask
     probes = np.asarray(pc.equal(suspects.table["kind"], PROBE).fill_null(False))
     served = probes & ((statuses // 100 == 2) | (statuses == 304))
     if not served.any():
-        return served
+        return np.zeros_like(probes)
     missed = probes & (statuses // 100 == 4)
     monitored = _are_monitored(suspects, served, baseline)
     return monitored | _are_for_users(suspects, served, missed, watch, baseline)

@@ -20,6 +20,7 @@ PAYLOADS_PER_SOURCE = 256  # for each outcome
 _STEPS = ((PAYLOADS_PER_SOURCE, 1024), (64, 256), (16, 64), (SCANNER_REQUESTS, 16))
 _CLIENTS_PER_URL_STEPS = (256, 64, 16, 3)
 _LONE_MISSING_SHARE = 0.25  # of a full queue, for scripts that may yet become part of a sweep
+_ROWS_FOR_A_CUT = 10  # for each id that is wanted
 TEXT_BYTES_PER_ROW = 1024  # on average, for each of the URL, user agent and referrer
 
 
@@ -50,12 +51,24 @@ def trim_leaders(leaders: Sightings, capacity: int) -> Sightings:
 
 def best_ids(ids: Ids, values: Floats, limit: int) -> Ids:
     """Return the `limit` different ids with the highest values. Ties go to the smaller id."""
+    if len(ids) > _ROWS_FOR_A_CUT * limit:
+        # The last of a sample's best is a bar that rules out most rows without grouping them.
+        sample = _best(ids[-_ROWS_FOR_A_CUT * limit :], values[-_ROWS_FOR_A_CUT * limit :], limit)
+        if len(sample) == limit:
+            sampled, highest = np.asarray(sample["id"]), np.asarray(sample["value_max"])
+            bar = highest.min()
+            kept = (values > bar) | (values == bar) & (ids <= sampled[highest == bar].max())
+            ids, values = ids[kept], values[kept]
+    return np.asarray(_best(ids, values, limit)["id"])
+
+
+def _best(ids: Ids, values: Floats, limit: int) -> pa.Table:
     best = pa.table({"id": ids, "value": values}).group_by("id", use_threads=False)
     table = best.aggregate([("value", "max")])
-    if len(table) > limit:
-        order = [("value_max", "descending"), ("id", "ascending")]
-        table = table.take(pc.select_k_unstable(table, limit, order))
-    return np.asarray(table["id"])
+    if len(table) <= limit:
+        return table
+    order = [("value_max", "descending"), ("id", "ascending")]
+    return table.take(pc.select_k_unstable(table, limit, order))
 
 
 def shorten(sightings: Sightings, capacity: int) -> Sightings:

@@ -33,6 +33,7 @@ from urlsift.service.findings.site.baseline import NO_SIZE
 SAMPLES = 5  # URLs and clients shown for a finding
 # One address's findings past this many wait behind everyone else's, even if it seems a proxy.
 _FAIR_SHARE = 100
+_LONG_EFFORT = 100  # requests
 _PURPOSEFUL = pa.array([PASSWORD_GUESSING.kind, ID_WALKING.kind])
 _SHOWN = (
     *("url", "method", "host", "status", "bytes"),
@@ -74,12 +75,7 @@ class Listing:
         novelties = groups.max(np.where(telling, sightings["novelty"], 0.0))
         self.table = self._summed_up(scores, novelties, knowledge.known_attacks)
         self._made: dict[int, Finding] = {}
-        ties = sightings["url_id"][groups.first]
-        self._orders: dict[str, Integers] = {
-            "priority": self._by_priority(urgency[groups.first], scores, ties),
-            "score": np.lexsort((ties, -scores)),
-            "novelty": np.lexsort((ties, -scores, -novelties)),
-        }
+        self._urgency, self._orders = urgency[groups.first], dict[str, Integers]()
 
     def select(self, query: Query) -> Integers:
         """Return the numbers of all the findings that pass the query's filters, best first."""
@@ -92,7 +88,7 @@ class Listing:
         for flag in ("new", "suspicious", "rule_flagged"):
             if (wanted := getattr(query, flag)) is not None:
                 tests.append(np.asarray(self.table[flag]) == wanted)
-        order = self._orders[query.by]
+        order = self._order(query.by)
         return order.compress(np.logical_and.reduce(tests)[order])
 
     def findings(self, numbers: Integers) -> list[Finding]:
@@ -120,13 +116,27 @@ class Listing:
         shares = pa.record_batch({"first_seen": first_seen, "last_seen": last_seen} | sums)
         return cast("list[Share]", shares.to_pylist())
 
+    def _order(self, by: str) -> Integers:
+        if by not in self._orders:
+            ties, scores = (
+                self.sightings["url_id"][self.groups.first],
+                np.asarray(self.table["score"]),
+            )
+            self._orders[by] = (
+                self._by_priority(self._urgency, scores, ties)
+                if by == "priority"
+                else np.lexsort((ties, -scores, -np.asarray(self.table[by])))
+            )
+        return self._orders[by]
+
     def _by_priority(self, urgency: Integers, scores: Floats, ties: Ids) -> Integers:
         clients = self.sightings["client_id"][self.groups.first]
         waits = Groups(clients, self.known, urgency, -scores, ties).ranks() >= _FAIR_SHARE
         # The score of a served file says little. How many have a copy says more.
         weights = (urgency == Outcome.SENSITIVE_FILE_SERVED) * np.asarray(self.table["clients"])
-        # Nor does a behaviour have a score, so those with a purpose lead their outcome.
+        # Nor does a behaviour have a score, so a long effort with a purpose leads its outcome.
         leads = np.asarray(pc.is_in(self.table["kind"], _PURPOSEFUL))
+        leads = leads & (np.asarray(self.table["count"]) >= _LONG_EFFORT)
         weights = np.where(leads, self.table["count"], weights)
         breach = urgency == Outcome.POSSIBLE_BREACH
         urgency = np.where(breach, Outcome.SENSITIVE_FILE_SERVED, urgency)

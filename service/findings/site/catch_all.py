@@ -32,7 +32,7 @@ def are_catch_all(served: pa.RecordBatch, hosts: Ids, file_types: Ids, baseline:
 
     def types_at(*size: Integers) -> Integers:
         alike = Groups(combine(hosts, *size))
-        return alike.count_distinct(file_types, sized_files)[alike.of_row] * sized_files
+        return np.where(sized_files, alike.count_distinct(file_types, sized_files)[alike.of_row], 0)
 
     # The page may repeat the URL once or twice, which moves its size, perhaps into the next class.
     exact, lengths = response_bytes(served), np.asarray(pc.binary_length(served["url"]))

@@ -85,7 +85,7 @@ def file_endings(paths: pa.Array) -> list[str]:
 
 def names_sensitive_file(scored: pa.RecordBatch, paths: Distinct) -> Mask:
     """Tell it by the path, or by the note that scoring left where it masked the file's name."""
-    return paths.map(is_sensitive) | has_masked_file(scored)
+    return np.asarray(paths.map(is_sensitive) | has_masked_file(scored))
 
 
 def has_masked_file(scored: pa.RecordBatch) -> Mask:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from urlsift.featurizer.kernels.hashing import Ids, Mask
 from urlsift.featurizer.kernels.texts import Integers
+from urlsift.service.findings.columns.groups import Groups
 
 MAX_ENTRIES = 2**17
 DAY_MILLISECONDS = 86_400_000
@@ -28,10 +29,8 @@ class Seen:
         """Note that each id was seen at its time, and return whether that was news."""
         if len(ids) == 0:
             return False
-        seen = pa.table({"id": ids, "time": times}).group_by("id", use_threads=False)
-        seen = seen.aggregate([("time", "min"), ("time", "max")]).sort_by("id")
-        ids, firsts = seen["id"].to_numpy(), seen["time_min"].to_numpy()
-        days = seen["time_max"].to_numpy() // DAY_MILLISECONDS
+        same = Groups(ids)
+        ids, firsts, days = ids[same.first], same.min(times), same.max(times) // DAY_MILLISECONDS
 
         places, held = np.searchsorted(self.ids, ids), self.holds(ids)
         old = places[held]

@@ -38,10 +38,13 @@ class Traffic:
     def __init__(self, scored: pa.RecordBatch, zone: ZoneInfo | str) -> None:
         self.scored, self.zone = scored, zone
         self.paths = Distinct(decoded_paths(scored["url"]))
-        self.agents = Distinct(scored["user_agent"])
         self.statuses: Integers = scored["status"].fill_null(0).to_numpy().astype(np.int64)
         self.host_ids: Ids = text_ids(scored["host"])
         self.client_ids: Ids = text_ids(scored["client"])
+
+    @cached_property
+    def agents(self) -> Distinct:
+        return Distinct(self.scored["user_agent"])
 
     @cached_property
     def days(self) -> Integers:
@@ -61,7 +64,7 @@ class Traffic:
 
     @cached_property
     def is_suspicious(self) -> Mask:
-        return self.is_sensitive | np.asarray(self.scored["malicious"])
+        return np.asarray(self.is_sensitive | np.asarray(self.scored["malicious"]))
 
     @cached_property
     def is_served(self) -> Mask:

@@ -1,6 +1,8 @@
 import random
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,7 +22,7 @@ from tests.support.queues import (
 )
 from urlsift.service.core.errors import UserError
 from urlsift.service.findings.columns import packing
-from urlsift.service.findings.days import split_by_day
+from urlsift.service.findings.days import EPOCH, day_numbers, split_by_day
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
@@ -174,3 +176,10 @@ def test_a_request_belongs_to_the_day_of_its_own_time_in_the_zone():
     batch = scored([request("/", time=time) for time in [*times, None, NOON]])
     days = [(day, len(part)) for day, part in split_by_day(batch, "Asia/Kathmandu")]
     assert days == [(date(2026, 3, 10), 2), (date(2026, 3, 11), 2)]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe"])
+def test_days_are_right_all_year_where_the_clocks_change(zone):
+    times = [NOON + timedelta(minutes=25 * n) for n in range(22_000)]
+    expected = [(time.astimezone(ZoneInfo(zone)).date() - EPOCH).days for time in times]
+    assert day_numbers(pa.array(times, pa.timestamp("ms", "UTC")), zone).tolist() == expected

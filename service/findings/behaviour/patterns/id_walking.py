@@ -77,21 +77,17 @@ def _find(counters: Counters, site: Site) -> Iterator[Match]:
         if same_requests in told:
             continue
         told.add(same_requests)
-        about = "About " if ids[row] < count else ""
+        about = "About " if IDS <= ids[row] < count else ""
         reason = (
             f"{about}{ids[row]:,} ids from {own['lowest'][0]} to {own['highest'][0]}"
             f"{time_taken(own)}, with {served:,} of {count:,} requests served"
         )
         if typical and not own["answer"][0]:
             reason += f"; other clients ask for about {typical:,}"
-        outcome = (
-            Outcome.UNUSUAL_RESPONSE
-            if served >= IDS
-            else Outcome.UNKNOWN
-            if served
-            else Outcome.REFUSED
-        )
-        yield Match(own, _subject(requests, row), outcome, f"{reason}.")
+        outcome = Outcome.USUAL_PAGE if served else Outcome.REFUSED
+        if served and not own["answer"][0]:
+            outcome = Outcome.UNUSUAL_RESPONSE if served >= IDS else Outcome.UNKNOWN
+        yield Match(own, _subject(requests, int(row)), outcome, f"{reason}.")
 
 
 def _are_methodical(records: Records) -> Mask:
@@ -106,7 +102,7 @@ def _are_methodical(records: Records) -> Mask:
         (in_order | dense) & (ids >= IDS),
     )
     lists_accounts = in_order & ~referred & (ids >= ACCOUNTS)
-    return np.where(records["answer"], lists_accounts, walks)
+    return np.asarray(np.where(records["answer"], lists_accounts, walks))
 
 
 def _crawled_places(records: Records) -> Ids:

@@ -105,7 +105,7 @@ def _are_in_use(records: Records, requests: pa.RecordBatch, paths: pa.Array, sit
         (records["count"] >= USES) & is_known_site & ~explores & ~are_logins(requests["url"])
     )
     elsewhere &= ~(matches(paths, _BACK_OFFICE) & (site.pages_served(requests) >= USES))
-    elsewhere &= baseline.has_room_for(keys) & ~site.crowds.are_proxies(records["client"])
+    elsewhere &= baseline.has_room_for(keys) & ~site.are_shared(records, requests)
     in_use = np.where(
         misplaced, (records["count"] > 1) & (posts | (records["changes"] > 1)), elsewhere
     )

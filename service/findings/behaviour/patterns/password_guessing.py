@@ -31,6 +31,7 @@ _DENIED = (400, 401, 422)
 _BLOCKED = (403, 406, 429)  # by a firewall or a lock-out, or as an application's denial
 _ONE_ANSWER = 0.7  # of a client's attempts
 _PAGE_BYTES = 1000  # a form that is shown again is larger, and a receipt smaller
+_FLOOD = 50  # of one form, where others send it once
 _POLLING_MILLISECONDS = 2 * 3_600_000
 
 # Programs that hold valid credentials call these all day, so only failures count there.
@@ -49,9 +50,9 @@ def _count(counters: Counters, traffic: Traffic, _baseline: Baseline) -> None:
     rows = np.flatnonzero(traffic.is_post)
     rows = rows[~np.isin(traffic.statuses[rows], (0, 301, 307, 308, 404, 405, 410))]
     rows = rows[~np.asarray(traffic.scored["malicious"])[rows]]
-    sizes = np.log2(traffic.requests["bytes"][rows] + _SMALL_BYTES).astype(np.int64)
-    answers = traffic.statuses[rows] * _SIZES + sizes
-    counters.add(traffic, rows, traffic.path_keys[rows], answers=answers)
+    sizes = traffic.requests["bytes"][rows]
+    answers = traffic.statuses[rows] * _SIZES + np.log2(sizes + _SMALL_BYTES).astype(np.int64)
+    counters.add(traffic, rows, traffic.path_keys[rows], answers=answers, items=sizes)
 
 
 def _find(counters: Counters, site: Site) -> Iterator[Match]:
@@ -101,15 +102,20 @@ class _Attempts:
     def are_guessing(self) -> Mask:
         usual, light = self._usual, self._at_path(self._is_light)
         stands_out = 2 * light >= self._at_path(np.ones(len(usual), np.bool_)) - 1
-        others_succeed = self._others_succeed()
         unreferred = ~mostly(usual, "referred")
-        is_login = self._is_authentication | others_succeed
+        # Where the name says nothing, searches, queries and invalid orders must not count.
+        is_fixed = usual["highest"] - usual["lowest"] <= usual["highest"] // 10 + _SMALL_BYTES // 4
+        is_form = is_fixed & self._is_page & np.isin(self._status, (200, 422))
+        is_denial = np.isin(self._status, (401, 403))
+        may_mean_no = is_form | is_denial | is_fixed & np.isin(self._status, (200, 302))
+        left_out = may_mean_no & self._others_succeed()
 
-        fails_at_login = self._is_failing & is_login
-        rushes = self._is_login | others_succeed
-        rushes |= stands_out & unreferred & np.isin(self._status, (401, 403))
-        rushes |= stands_out & self._is_page & ((light >= 5) | self._has_redirects)
-        rushes |= self._is_page & unreferred & self._poses_as_browser()
+        fails_at_login = self._is_failing & (self._is_authentication | left_out)
+        rushes = self._is_login | left_out | stands_out & unreferred & is_denial
+        rushes |= (
+            stands_out & is_form & (self._has_redirects | (light >= 5) & (self._repeats >= _FLOOD))
+        )
+        rushes |= is_form & unreferred & self._poses_as_browser()
         rushes &= self._is_burst
 
         is_long = usual["last"] - usual["first"] > _POLLING_MILLISECONDS
@@ -120,12 +126,8 @@ class _Attempts:
         may_succeed = self._is_always_200 & (signs | ~self._is_burst)
         declared &= ~(self._is_login & self._is_failing) | may_succeed
         harmless = polls | declared | self._is_for_machines | self._is_shared
-        return (
-            (self._repeats >= ATTEMPTS)
-            & self._has_one_answer()
-            & (fails_at_login | rushes)
-            & ~harmless
-        )
+        persists = (self._repeats >= ATTEMPTS) & self._has_one_answer()
+        return np.asarray(persists & (fails_at_login | rushes) & ~harmless)
 
     def of_single_clients(self, guessing: Mask) -> Iterator[Match]:
         successes = self._successes()
@@ -138,7 +140,7 @@ class _Attempts:
             subject = (*self._target(pair), self._requests["client"][pair])
             if won.any():
                 yield Match(records[won], subject, Outcome.POSSIBLE_BREACH, reason)
-            yield Match(records[~won], subject, Outcome.REFUSED, reason)
+            yield Match(records[~won], subject, self._failed(pair), reason)
 
     def spread(self, guessing: Mask) -> Iterator[Match]:
         """Find the paths at which a crowd only fails. Those who mistype get in later."""
@@ -172,7 +174,7 @@ class _Attempts:
                 f"{records['count'].sum():,} POSTs{time_taken(records)} from {senders}, "
                 f"most of them answered {self._status[first]}, as a failed login is."
             )
-            yield Match(records, self._target(first), Outcome.REFUSED, reason, in_concert=True)
+            yield Match(records, self._target(first), self._failed(first), reason, in_concert=True)
 
     def _failures(self) -> Mask:
         """Tell where a client's usual answer means no."""
@@ -222,19 +224,25 @@ class _Attempts:
         return np.asarray(rare & later & (redirected | let_in | resized))
 
     def _poses_as_browser(self) -> Mask:
-        """Tell the clients that name a browser, or nothing, and do little but post."""
+        """Tell the clients that name a browser, and do little but post."""
         poses = self._is_burst.copy()
         if poses.any():
             requests = self._requests.filter(poses)
-            agents = requests["user_agent"].fill_null(b"")
             posts_only = 5 * self._site.pages_served(requests) <= self._repeats[poses]
-            poses[poses] = posts_only & matches(agents, r"^(?:Mozilla/|$)")
+            poses[poses] = posts_only & matches(requests["user_agent"], "^Mozilla/")
         return poses
 
+    def _failed(self, pair: int) -> Outcome:
+        return Outcome.USUAL_PAGE if self._status[pair] in _ACCEPTED else Outcome.REFUSED
+
     def _reason(self, pair: int, failures: Records, successes: Records) -> str:
-        sent, repeats, status = failures["count"].sum(), self._repeats[pair], self._status[pair]
-        share = "all" if repeats == sent else f"{repeats:,} of them"
-        reason = f"{sent:,} POSTs{time_taken(failures)}, {share} answered {status}"
+        counts, statuses = failures["count"], failures["answer"] // _SIZES
+        status = self._status[pair]
+        rest = counts[statuses != status].sum()
+        others = " or ".join(map(str, np.unique(statuses[statuses != status])))
+        reason = f"{counts.sum():,} POSTs{time_taken(failures)}, all answered {status}"
+        if rest:
+            reason += f" but {rest:,} that got {others}"
         if len(successes):
             number, better = successes["count"].sum(), successes["answer"][0] // _SIZES
             answer = better if better != status else "answer of another size"

@@ -15,8 +15,8 @@ from urlsift.service.findings.verdicts import Verdicts
 
 BREACH = "possible breach"
 ATTACKS = {
-    2: (site.guess_passwords, "password-guessing", "refused"),
-    3: (site.guess_from_many, "password-guessing", "refused"),
+    2: (site.guess_passwords, "password-guessing", "usual page"),
+    3: (site.guess_from_many, "password-guessing", "usual page"),
     4: (site.guess_paths, "path-guessing", "refused"),
     6: (site.seek_wordpress, "foreign-application", "refused"),
     7: (site.use_a_shell, "new-script", BREACH),
@@ -122,7 +122,7 @@ def test_guessing_is_found_on_a_login_that_nobody_else_used(found, url, failure,
     day = ordinary_day(2)
     hits = [post(url, *failure)] * 60
     day.send("203.0.113.1", hits, pause=(0, 2))
-    assert brief(found(day)) == [("password-guessing", "refused")]
+    assert [one["kind"] for one in found(day)] == ["password-guessing"]
     day.send("203.0.113.2", [*hits, post(url, *success)], pause=(0, 2))
     assert brief(found(day))[0] == ("password-guessing", BREACH)
 
@@ -143,7 +143,7 @@ def test_a_proxy_is_never_judged_as_one_client(snapshot_of, proxy):
         request["client"] = proxy
     review = Review(snapshot_of(day))
     (finding,) = suspicious(review)
-    assert brief([finding]) == [("password-guessing", "refused")]
+    assert brief([finding]) == [("password-guessing", "usual page")]
     assert "does not tell apart" in finding["reason"]
     assert review.accused(Query())["shared"].all()
 
