@@ -1,14 +1,12 @@
-"""What each part of the detector contributes: python -m benchmarks.detection DATA
+"""What each part of the detector contributes: python -m benchmarks.detection DATA [VARIANT ...]
 
-Each variant takes one part out and trains again, in a process and a cache of its own, because
-kernels and the starter model are cached. Figures are the share of attacks caught at 0.1% false
-alarms.
+Each variant takes one part out and trains again, in a process of its own. Figures are the share
+of attacks caught at 0.1% false alarms, on the odd rows of each test: the even ones were tuned on.
 """
 
 import argparse
 import multiprocessing
 import os
-import shutil
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -18,77 +16,78 @@ from unittest.mock import patch
 import numpy as np
 
 FALSE_ALARMS = 0.001
-SUITES = ("standard", "disguised", "noisy-labels", "flooded")
-TRAINING = "urlsift.models.training"
+# The suite to train on, and the one to test on.
+COLUMNS = {
+    name: (name, name) for name in ("standard", "disguised", "noisy-labels", "apps", "subtle")
+} | {"subtle after a flood": ("flooded", "subtle")}
+SITE, TRAINING = "urlsift.models.site.fitting", "urlsift.models.training"
 
 
-def _unvetted(blame, alerts):
-    return blame.confirmed(alerts)
+def _no_statistics(offsets, data):
+    return np.zeros((len(offsets) - 1, 8), np.int64)
 
 
-def _nothing_placed(examples, kinds, seed):
-    from urlsift.models.text.fitting.placements import as_written
-
-    return as_written([], kinds)
-
-
-def _starter_alone(starter, *_):
-    return starter, {}
+def _worst_fields(blame, labelled):
+    worst = labelled.fields.highest_of_each_row(labelled.margins)
+    return worst[worst >= 0]
 
 
-VARIANTS = {
+NO_ROUTINES = {f"{SITE}.earning.Witnesses.earned": lambda witnesses: []}
+SITE_VARIANTS = {
     "the whole detector": {},
+    "no key groups": {f"{SITE}.usual.MOST_GROUPS": 0, **NO_ROUTINES},
+    "no routines": NO_ROUTINES,
+    "no 8 statistics": {"urlsift.featurizer.features.shapes.character_statistics": _no_statistics},
+    "no first stage of ADOA": {
+        f"{SITE}.weights._share_of_normals": lambda margins: 1.0,
+        f"{SITE}.weights._ALPHA": 1.0,
+    },
+    "no isolation score": {f"{SITE}.weights._THETA": 0.0},
+    "labels not vetted": {f"{TRAINING}.labels.Blame.guilty": _worst_fields},
+}
+# These change kernels or the starter, and so need a cache of their own.
+TEXT_VARIANTS = {
     "only one layer decoded": {"urlsift.featurizer.parsing.decoding.MAX_LAYERS": 1},
     "no windows": {
         "urlsift.models.text.windows._LONGEST_WHOLE": 10**6,
         "urlsift.models.text.windows._WINDOW_SIZES": (10**6, 10**6),
     },
-    "no classes of words": {"tomllib.loads": lambda text: {"unused": "unused"}},
-    "examples not placed in other text": {f"{TRAINING}.fit.as_placed": _nothing_placed},
-    "no site traffic or labels": {f"{TRAINING}.fit._fit_to_site": _starter_alone},
-    "labels not vetted": {f"{TRAINING}.labels.Blame.vetted": _unvetted},
-    "all traffic taken as normal": {
-        f"{TRAINING}.attack_fit._share_of_normals": lambda margins: 1.0,
-        f"{TRAINING}.attack_fit._ALPHA": 1.0,
-    },
-    "no potential anomalies": {f"{TRAINING}.attack_fit._ALPHA": 1.0},
-    "no isolation score": {f"{TRAINING}.attack_fit._THETA": 0.0},
 }
+VARIANTS = SITE_VARIANTS | TEXT_VARIANTS
 
 
-def recalls(data, variant):
+def recalls(suites, variant):
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["URLSIFT_CACHE_DIR"] = cache
-        if all(name.startswith(TRAINING) for name in VARIANTS[variant]):
-            shutil.copytree(data.kernels, Path(cache, "kernels"))
+        if variant in TEXT_VARIANTS:
+            os.environ["URLSIFT_CACHE_DIR"] = cache
+            patch("urlsift.models.detector.starter.SHIPPED", Path(cache, "none")).start()
         for name, value in VARIANTS[variant].items():
             patch(name, value).start()
-        return [_recall(data.suites / suite) for suite in SUITES]
+        return [_recall(suites / train, suites / test) for train, test in COLUMNS.values()]
 
 
-def _recall(suite):
+def _recall(train, test):
     from urlsift.models.training import Labels, fit_detector, summarize_traffic
     from urlsift.service.logs import ReadOptions, Tally, read_attacks, read_labelled, read_requests
     from urlsift.service.reports.evaluation.ranking import Ranking
 
-    summary = summarize_traffic(read_requests([suite / "traffic.txt.gz"], ReadOptions(), Tally()))
-    alerts = read_attacks([suite / "attacks.txt.gz"], ReadOptions(), Tally())
-    test = read_labelled(suite / "test.tsv.gz", Tally())
-    scores = fit_detector(summary, Labels(alerts=alerts)).score(test["url"])
-    return Ranking(scores.score, np.asarray(test["attack"])).recall_at(FALSE_ALARMS)
+    summary = summarize_traffic(read_requests([train / "traffic.txt.gz"], ReadOptions(), Tally()))
+    known_attacks = read_attacks([train / "attacks.txt.gz"], ReadOptions(), Tally())
+    rows = read_labelled(test / "test.tsv.gz", Tally())[1::2]
+    scores = fit_detector(summary, Labels(alerts=known_attacks)).score(rows["url"])
+    return Ranking(scores.score, np.asarray(rows["attack"])).recall_at(FALSE_ALARMS)
 
 
 def main():
-    from urlsift.featurizer.kernels.cache import cache_folder
-
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds suites/")
-    suites = parser.parse_args().data / "suites"
-    folders = argparse.Namespace(suites=suites, kernels=cache_folder() / "kernels")
-    print(f"| | {' | '.join(SUITES)} |\n|---|{'--:|' * len(SUITES)}")
+    parser.add_argument("variants", nargs="*", default=list(VARIANTS), help=", ".join(VARIANTS))
+    given = parser.parse_args()
+    print(f"| | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     fresh = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(mp_context=fresh, max_tasks_per_child=1) as pool:
-        for name, row in zip(VARIANTS, pool.map(partial(recalls, folders), VARIANTS), strict=True):
+    with ProcessPoolExecutor(1, mp_context=fresh, max_tasks_per_child=1) as pool:
+        rows = pool.map(partial(recalls, given.data / "suites"), given.variants)
+        for name, row in zip(given.variants, rows, strict=True):
             print(f"| {name} | {' | '.join(f'{recall:.3f}' for recall in row)} |", flush=True)
 
 
