@@ -1,8 +1,11 @@
 """A URL as *events* that a site profile can count.
 
 An event is one observation in a *context*: this path on this host, this key on this path, this
-value, length, make-up or symbol for this key on this path. Numbers in paths and keys are folded.
+value, length, make-up, symbol or set of repeated symbols for this key on this path. Numbers in
+paths and keys are folded.
 """
+
+import string
 
 import numpy as np
 
@@ -29,8 +32,10 @@ from urlsift.featurizer.parsing.fields import (
 # Columns of a table of events. A context is one aspect of an owner: a host, a path or a key.
 FIELD, ASPECT, OWNER, CONTEXT, ITEM = range(5)
 
-ASPECTS = ("path", "key_set", "key", "value", "length", "makeup", "symbol")
-OF_PATH, OF_KEY_SET, OF_KEY, OF_VALUE, OF_LENGTH, OF_MAKEUP, OF_SYMBOL = range(len(ASPECTS))
+ASPECTS = ("path", "key_set", "key", "value", "length", "makeup", "symbol", "repeats")
+OF_PATH, OF_KEY_SET, OF_KEY, OF_VALUE, OF_LENGTH, OF_MAKEUP, OF_SYMBOL, OF_REPEATS = range(
+    len(ASPECTS)
+)
 
 # A make-up lists the runs of a value, two bits each: 1 for digits alone, 6 for `12ab`.
 DIGITS, LETTERS, _OTHER = 1, 2, 3
@@ -47,6 +52,9 @@ _SYMBOL_OF = np.minimum(np.arange(256), NON_ASCII)
 _SYMBOL_OF[PLUS_OR_SPACE] = SPACE
 # The last field in which each symbol stood. Letters and digits count as seen, for ever.
 _NOT_SEEN = np.where(_RUN_OF[: NON_ASCII + 1] == _OTHER, -1, np.iinfo(np.int64).max)
+_REPEAT_BIT = np.zeros(NON_ASCII + 1, np.int64)
+_REPEAT_BIT[list(string.punctuation.encode())] = 1 << np.arange(len(string.punctuation))
+_REPEAT_BIT[list(b"-._")] = 0  # these repeat in any name
 _MOST_SYMBOLS = len(np.unique(_SYMBOL_OF[_RUN_OF == _OTHER]))
 _SITE = np.uint64(1)
 _EXACT_LENGTHS = 12  # longer values are measured in steps of a fifth
@@ -63,7 +71,7 @@ def url_events(data: Bytes, fields: Fields, hosts: Hashes) -> Hashes:
 def _most_events(fields: Fields) -> int:
     room = 0
     for field in range(len(fields)):
-        room += 4 + min(fields[field, END] - fields[field, START], _MOST_SYMBOLS)
+        room += 5 + min(fields[field, END] - fields[field, START], _MOST_SYMBOLS)
     return room
 
 
@@ -89,11 +97,15 @@ def _list_events(
             events[key_set, ITEM] += key
             count = _put(events, count, field, OF_KEY, path, key)
             length = unescape(text, 0, copy_field(data, start, end, text))
+            repeats = 0
             for at in range(length):
-                symbol = _SYMBOL_OF[text[at]]
+                symbol = _SYMBOL_OF[text[np.uint64(at)]]
                 if symbol_seen_in[symbol] < field:
                     symbol_seen_in[symbol] = field
                     count = _put(events, count, field, OF_SYMBOL, key, symbol)
+                else:
+                    repeats |= _REPEAT_BIT[symbol]
+            count = _put(events, count, field, OF_REPEATS, key, repeats)
             count = _put(events, count, field, OF_MAKEUP, key, _makeup(text, length))
             count = _put(events, count, field, OF_LENGTH, key, _length_step(length))
             count = _put(events, count, field, OF_VALUE, key, hash_span(key, text, 0, length))

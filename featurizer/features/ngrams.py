@@ -27,21 +27,29 @@ NGRAMS_PER_TOKEN = 10
 
 
 @inline
-def ngrams_ending_at(tokens: Hashes, at: int, in_path: bool) -> tuple[np.uint64, ...]:
-    """Return the hashes of the n-grams, of identities and of shapes, that end at one token."""
-    back1, back2, back3, back4 = max(at - 1, 0), max(at - 2, 0), max(at - 3, 0), max(at - 4, 0)
+def word_ngrams(tokens: Hashes, at: int, in_path: bool) -> tuple[np.uint64, ...]:
+    """Return the hashes of the n-grams that end at one token and hold an identity."""
+    back1, back2 = max(at - 1, 0), max(at - 2, 0)
     word = mix(HASH_SEED, tokens[at, IDENTITY])
-    shape = mix(~HASH_SEED, tokens[at, SHAPE])
     two_words = mix(word, tokens[back1, IDENTITY])
-    two_shapes = mix(shape, tokens[back1, SHAPE])
-    three_shapes = mix(two_shapes, tokens[back2, SHAPE])
-    four_shapes = mix(three_shapes, tokens[back3, SHAPE])
     return (
         mix(word, 1000 + in_path),
         two_words,
         mix(two_words, tokens[back2, IDENTITY]),
         mix(word, tokens[back1, SHAPE] + np.uint64(2000)),
-        mix(shape, tokens[back1, IDENTITY] + np.uint64(2000)),
+        mix(mix(~HASH_SEED, tokens[at, SHAPE]), tokens[back1, IDENTITY] + np.uint64(2000)),
+    )
+
+
+@inline
+def shape_ngrams(tokens: Hashes, at: int, in_path: bool) -> tuple[np.uint64, ...]:
+    """Return the hashes of the n-grams of shapes alone that end at one token."""
+    back1, back2, back3, back4 = max(at - 1, 0), max(at - 2, 0), max(at - 3, 0), max(at - 4, 0)
+    shape = mix(~HASH_SEED, tokens[at, SHAPE])
+    two_shapes = mix(shape, tokens[back1, SHAPE])
+    three_shapes = mix(two_shapes, tokens[back2, SHAPE])
+    four_shapes = mix(three_shapes, tokens[back3, SHAPE])
+    return (
         mix(shape, 1000 + in_path),
         mix(two_shapes, tokens[at, SPACED] + np.uint64(1000 + 2 * in_path)),
         three_shapes,
@@ -80,7 +88,7 @@ def window_features(
         in_path = fields[field, PART] == PATH
         hashes[out], values[out] = setting(in_path, stop - first == count), 1
         for at in range(first, stop):
-            for ngram in ngrams_ending_at(tokens, at, in_path):
+            for ngram in word_ngrams(tokens, at, in_path) + shape_ngrams(tokens, at, in_path):
                 out += 1
                 hashes[out], values[out] = ngram, ngram_value(stop - first)
     return bounds, hashes, values

@@ -16,6 +16,7 @@ from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
 
 SHORTEST_BASE64 = 8  # characters; shorter words decode to text too often by chance
+_SHORTEST_PADDED = SHORTEST_BASE64 - len("==")
 _CONVINCING_TEXT = 18  # bytes of text after which a binary tail no longer discredits base64
 
 _OPENS_JSON = byte_set("[{")
@@ -65,6 +66,7 @@ def next_base64(text: Bytes, at: int, end: int, out: int) -> tuple[int, int]:
 
     Return the end of what was written, which is `out` if there was none, and where to go on.
     """
+    at = _next_run(text, at, end)
     while at + SHORTEST_BASE64 <= end:
         written, stop, is_whole = _decode_text(text, at, end, out)
         is_padded = stop < end and text[stop] == EQUALS
@@ -76,8 +78,18 @@ def next_base64(text: Bytes, at: int, end: int, out: int) -> tuple[int, int]:
         at = max(at, stop - 1)
         while at < end and 0 <= _BASE64_VALUE[text[at]] < _FIRST_BASE64_SYMBOL:
             at += 1
-        at += 1
+        at = _next_run(text, at + 1, end)
     return out, end
+
+
+@inline
+def _next_run(text: Bytes, at: int, end: int) -> int:
+    """Skip the words that are too short for base64, without a branch for each."""
+    run = 0
+    while at < end and run < _SHORTEST_PADDED:
+        run = run + 1 if _BASE64_VALUE[text[np.uint64(at)]] >= 0 else 0
+        at += 1
+    return at - run
 
 
 @inline

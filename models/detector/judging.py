@@ -12,13 +12,12 @@ from urlsift.featurizer.kernels.texts import Floats, Integers
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import REFERER, USER_AGENT
 from urlsift.models.detector.evidence import REFERER_PLACE, USER_AGENT_PLACE
-from urlsift.models.detector.requests import Requests, distinct
+from urlsift.models.detector.requests import Requests
+from urlsift.models.detector.targets import distinct_on_hosts
 from urlsift.models.site.model import SiteModel
 from urlsift.models.text.model import TextModel
 
-RESULT = np.dtype(
-    [("margin", "f8"), ("rarity", "f8"), ("place", "i4"), ("kind", "i4"), ("exploit", "i4")]
-)
+RESULT = np.dtype([("margin", "f8"), ("place", "i4"), ("kind", "i4"), ("exploit", "i4")])
 EXPLOIT_KIND = -1  # of a known exploit that the models do not flag
 
 # A browser names the page that it came from, be that on an intranet or a developer's machine.
@@ -78,16 +77,3 @@ class Judge:
         pages = flagged[np.asarray(is_page)]
         as_urls, _, _ = self.worst(FieldSet.of_urls(links.filter(is_page)), hosts[pages])
         margins[pages] = np.minimum(margins[pages], as_urls)
-
-
-def distinct_on_hosts(texts: pa.BinaryArray, hosts: Ids) -> tuple[pa.BinaryArray, Ids, Integers]:
-    """Return each distinct pair of a text and a host, and each row's place among the pairs."""
-    items, places = distinct(texts)
-    their_hosts = np.empty(len(items), np.uint64)
-    their_hosts[places] = hosts
-    if (their_hosts[places] == hosts).all():
-        return items, their_hosts, places
-    names, host_places = distinct(pa.array(hosts))
-    pairs, pair_places = distinct(pa.array(places.astype(np.int64) * len(names) + host_places))
-    of_text, of_host = np.divmod(pairs.to_numpy(), len(names))
-    return items.take(of_text), names.to_numpy()[of_host], pair_places

@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -76,6 +78,26 @@ def unpack(content: bytes, source: str) -> dict[str, Any]:
             return {"card": header["card"], **parts}
     except _DAMAGE as error:
         raise ModelError(f"{source} is damaged, or is not a urlsift model") from error
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Return the card and the parts of a file."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+    return unpack(content, str(path))
+
+
+def write(content: bytes, path: str | os.PathLike[str]) -> None:
+    """Replace a file in one step."""
+    partial = Path(f"{path}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise ModelError(f"cannot write the model {path}: {error.strerror}") from error
 
 
 def _arrays_of(name: str, part: Any) -> dict[str, Any]:

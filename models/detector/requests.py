@@ -74,12 +74,6 @@ class Requests:
         return replace(self, urls=urls, user_agents=agents, referers=referers)
 
 
-def distinct(texts: pa.Array) -> tuple[pa.Array, Integers]:
-    """Return the distinct items, and the place of each of `texts` among them."""
-    encoded = texts.dictionary_encode(null_encoding="encode")
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
 def _columns_of(source: Texts | Frame) -> list[Texts | None] | None:
     """Return a frame's columns in the order of `Requests`, or None for anything else."""
     frame: Frame = source

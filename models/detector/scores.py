@@ -18,9 +18,11 @@ from urlsift.models.detector.judging import Judge
 from urlsift.models.detector.novelty.profile import SiteProfile
 from urlsift.models.detector.novelty.reasons import reasons
 from urlsift.models.detector.requests import Frame, Requests
+from urlsift.models.detector.targets import Targets
 from urlsift.models.exploits import Catalogue
 
 THRESHOLD = 0.5  # of `score` for `malicious`, and of `novelty` for `unusual`
+_RARITY_SCALE = 2.0  # the rarity that gives a novelty of 0.5: about one request in 400
 
 
 class ScoringTrace(NamedTuple):
@@ -28,6 +30,7 @@ class ScoringTrace(NamedTuple):
 
     requests: Requests
     hosts: Ids
+    targets: Targets
     results: NDArray[np.void]  # of the type `judging.RESULT`
     in_training: bool
     index: Any  # of the pandas object that was scored, or None
@@ -35,12 +38,10 @@ class ScoringTrace(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """One row for each request. The explanations are worked out when they are first read."""
+    """One row for each request. All but `score` is worked out when it is first read."""
 
     score: Floats
     """How much the request looks like an attack, in [0, 1]."""
-    novelty: Floats
-    """How unusual it is for this site, in [0, 1]. It is 0 without a site profile."""
 
     _trace: ScoringTrace = field(repr=False)
     _judge: Judge = field(repr=False)
@@ -49,6 +50,16 @@ class Scores:
 
     def __len__(self) -> int:
         return len(self.score)
+
+    @cached_property
+    def novelty(self) -> Floats:
+        """How unusual the request is for this site, in [0, 1]. It is 0 without a site profile."""
+        targets, in_training = self._trace.targets, self._trace.in_training
+        rarities = np.zeros(len(targets))
+        if self._profile is not None:
+            for some, fields in targets.blocks():
+                rarities[some] = self._profile.rarity(fields, targets.hosts[some], in_training)
+        return np.asarray((rarities / (rarities + _RARITY_SCALE))[targets.places])
 
     @cached_property
     def malicious(self) -> NDArray[np.bool_]:

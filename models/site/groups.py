@@ -77,6 +77,7 @@ class KeyGroups:
         X[:, STRAY_QUOTE] = is_quoted_number & (takes == NUMBERS)
         # A long value gives the text model enough to go by, and has many symbols by nature.
         brevity = np.minimum(_SHORT / (shapes.statistics[:, _LENGTH] + 1), 1)
+        X[:, DEPARTS + TEXTS] *= brevity
         X[:, EXCESS:] *= (brevity * np.where(takes == TEXTS, _AMONG_TEXTS, 1))[:, np.newaxis]
         return X * self.trust[groups, np.newaxis]
 

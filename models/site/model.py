@@ -14,14 +14,15 @@ from urlsift.featurizer.kernels.hash_index import Hashes, build_index, find_all
 from urlsift.featurizer.kernels.hashing import Ids, Mask
 from urlsift.featurizer.kernels.texts import Floats, Integers
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.featurizer.parsing.fields import PATH
+from urlsift.featurizer.parsing.fields import END, PATH, START
 from urlsift.models.site.groups import FEATURES, TEXTS, USUAL, KeyGroups
 from urlsift.models.site.hosts import NO_HOST, host_ids
 from urlsift.models.site.routines import Routines
 from urlsift.models.text.model import TextModel
 from urlsift.models.text.windows import Weights
 
-BEYOND_SUSPICION = -9.0  # a field with a lower margin is harmless wherever it stands
+# No group lifts a field to an attack from below these margins, so most fields need no look.
+_FLOOR_OF_SHORT, _FLOOR, _LONGEST_SHORT = -9.0, -4.0, 96  # the length is in bytes, as sent
 MOST_LOWERED = 1.5  # by looking usual; only a routine excuses more
 
 
@@ -67,7 +68,7 @@ class SiteModel:
     def judge(self, text: TextModel, fields: FieldSet, hosts: Ids) -> tuple[Floats, Integers]:
         """Return each field's margin and kind. `hosts` has an id for each request."""
         margins, kinds = text.judge(fields)
-        suspects = np.flatnonzero(margins > BEYOND_SUSPICION)
+        suspects = suspects_among(fields, margins)
         if not len(suspects):
             return margins, kinds
         ids = group_ids(fields, suspects, hosts)
@@ -76,9 +77,18 @@ class SiteModel:
             has_routine, excess = self.excuse(text, fields, suspects, ids)
             excused, groups[has_routine] = suspects[has_routine], -1
             margins[excused], kinds[excused] = excess.max(axis=1), excess.argmax(axis=1)
-        grouped = groups >= 0
-        if grouped.any():
-            margins[suspects[grouped]] += self._moves(fields, suspects[grouped], groups[grouped])
+        grouped = (groups >= 0) & (self._is_strict[groups] | (margins[suspects] > _FLOOR))
+        if not grouped.any():
+            return margins, kinds
+        chosen = suspects[grouped]
+        moves = self._moves(fields, chosen, groups[grouped])
+        # The weights were fitted to the starter's margins. What labels taught stands by itself.
+        is_taught = kinds[chosen] >= text.starter_kinds
+        if is_taught.any():
+            peaks = text.kind_margins(fields[chosen[is_taught]])
+            behind = peaks.max(axis=1) - peaks[:, : text.starter_kinds].max(axis=1)
+            moves[is_taught] = np.maximum(moves[is_taught] - behind, 0)
+        margins[chosen] += moves
         return margins, kinds
 
     def excuse(
@@ -113,3 +123,10 @@ class SiteModel:
     @cached_property
     def _host_index(self) -> Hashes:
         return build_index(self.hosts + np.uint64(1))
+
+
+def suspects_among(fields: FieldSet, margins: Floats) -> Integers:
+    """Return the fields whose key groups may decide whether they are attacks."""
+    some = (margins > _FLOOR_OF_SHORT).nonzero()[0]
+    is_short = fields.table[some, END] - fields.table[some, START] <= _LONGEST_SHORT
+    return np.asarray(some[is_short | (margins[some] > _FLOOR)])

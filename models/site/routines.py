@@ -33,10 +33,9 @@ class Routines:
         return type(self)(ids, allowances)
 
     def widened(self, kinds: int) -> Self:
-        """Return the routines for a model with more kinds. Each new one is excused the most."""
-        most = self.allowances.max(axis=1, keepdims=True)
-        added = np.repeat(most, kinds - self.allowances.shape[1], axis=1)
-        return type(self)(self.ids, np.hstack([self.allowances, added]))
+        """Return the routines for a model with kinds that labels taught, which never apply here."""
+        added = ((0, 0), (0, kinds - self.allowances.shape[1]))
+        return type(self)(self.ids, np.pad(self.allowances, added, constant_values=np.inf))
 
     def find(self, ids: Ids, is_strict: Mask) -> tuple[Mask, NDArray[np.float32]]:
         """Return which rows of `group_ids` have a routine, and the allowances of those.

@@ -80,6 +80,11 @@ class TextModel:
         return from_buffers(*window_texts(fields.data, fields.table, windows, self.lexicon, limit))
 
     @cached_property
+    def starter_kinds(self) -> int:
+        """How many kinds the examples taught. One that labels taught follows, under a used name."""
+        return len(set(self.kinds.tolist()))
+
+    @cached_property
     def lexicon(self) -> Lexicon:
         """The classes of words, ready for the kernels."""
         return build_lexicon(self.words, self.word_classes)

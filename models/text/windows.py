@@ -15,8 +15,9 @@ from urlsift.featurizer.features.ngrams import (
     PIECE,
     STOP,
     ngram_value,
-    ngrams_ending_at,
     setting,
+    shape_ngrams,
+    word_ngrams,
 )
 from urlsift.featurizer.features.tokens import Lexicon, token_space, tokenize
 from urlsift.featurizer.kernels.alphabet import IS_WORD, byte_set, constant, starts_with
@@ -31,6 +32,7 @@ from urlsift.featurizer.parsing.fields import END, PART, PATH, START, Fields, lo
 from urlsift.featurizer.parsing.wrappers import SHORTEST_BASE64
 
 Weights: TypeAlias = NDArray[np.float32]
+Memo: TypeAlias = tuple[Hashes, Weights]
 
 PLAIN = -30.0  # the margin of a field that is a lone word or number, which is never an attack
 KIND = 3  # a further column in the table of windows
@@ -38,6 +40,7 @@ KIND = 3  # a further column in the table of windows
 _LONGEST_WHOLE = 40  # tokens
 _WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
 _MOST_REMEMBERED = 65_536  # fields
+_MOST_SUMS = 8_192  # of n-grams that end together, which then stay in the processor's cache
 _LONE_TOKEN = 3  # with the marks for the beginning and the end
 _INTERNAL_NAME = constant(b"__")  # as a key in JSON, such a word is an attack by itself
 _NO_PEAKS = np.zeros((0, LANES), np.float32)
@@ -64,7 +67,9 @@ def worst_windows(
     tokens = token_space(longest)
     sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((2, LANES), np.float32)
     recent = np.full(min(len(fields), _MOST_REMEMBERED) + 1, -1, np.int32)
-    space = (*decoding_space(longest), tokens, sums, found, recent)
+    slots = min(1 << (len(fields) + longest // 8).bit_length(), _MOST_SUMS)
+    memo = np.zeros(slots, np.uint64), np.empty((slots, LANES), np.float32)
+    space = (*decoding_space(longest), tokens, sums, found, recent, memo)
     _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows, peaks)
     return margins, windows
 
@@ -77,12 +82,12 @@ def _search(
     classes: Integers,
     ngrams: Hashes,
     weights: Weights,
-    space: tuple[Bytes, Integers, Hashes, Weights, Weights, NDArray[np.int32]],
+    space: tuple[Bytes, Integers, Hashes, Weights, Weights, NDArray[np.int32], Memo],
     margins: Floats,
     windows: Integers,
     peaks: Weights,
 ) -> None:
-    text, pieces, tokens, sums, found, recent = space
+    text, pieces, tokens, sums, found, recent, memo = space
     lexicon = Lexicon(places, classes)
     for field in range(len(fields)):
         start, end = fields[field, START], fields[field, END]
@@ -102,7 +107,7 @@ def _search(
             count = tokenize(text, start, end, lexicon, tokens)
             if count <= _LONE_TOKEN and not starts_with(text, start, end, _INTERNAL_NAME):
                 continue
-            _accumulate(tokens, count, in_path, ngrams, weights, sums)
+            _accumulate(tokens, count, in_path, ngrams, weights, memo, sums)
             margin, first, stop = _worst_window(
                 sums, count, in_path, ngrams, weights, found, peaks[field : field + 1]
             )
@@ -148,14 +153,37 @@ def _first_lane_with(found: Weights, margin: float) -> int:
 
 @inline
 def _accumulate(
-    tokens: Hashes, count: int, in_path: bool, ngrams: Hashes, weights: Weights, sums: Weights
+    tokens: Hashes,
+    count: int,
+    in_path: bool,
+    ngrams: Hashes,
+    weights: Weights,
+    memo: Memo,
+    sums: Weights,
 ) -> None:
     total = load(weights, 0)
     store(sums, 0, total)
     for at in range(count):
-        for ngram in ngrams_ending_at(tokens, at, in_path):
-            total = add_scaled(total, load(weights, find(ngrams, ngram)), 1)
+        slot = _summed(word_ngrams(tokens, at, in_path), ngrams, weights, memo)
+        words = load(memo[1], slot)
+        slot = _summed(shape_ngrams(tokens, at, in_path), ngrams, weights, memo)
+        total = add_scaled(total, add_scaled(words, load(memo[1], slot), 1), 1)
         store(sums, at + 1, total)
+
+
+@inline
+def _summed(together: tuple[np.uint64, ...], ngrams: Hashes, weights: Weights, memo: Memo) -> int:
+    """Return the memo's row with the summed weights of five n-grams. Most come again and again."""
+    keys, rows = memo
+    key = together[0] ^ together[1] + together[2] ^ together[3] + together[4]
+    slot = (key >> np.uint64(40)) & np.uint64(len(keys) - 1)
+    if keys[slot] != key:
+        total = load(weights, 0)
+        for ngram in together:
+            total = add_scaled(total, load(weights, find(ngrams, ngram)), 1)
+        keys[slot] = key
+        store(rows, slot, total)
+    return int(slot)
 
 
 @inline

@@ -13,7 +13,9 @@ from urlsift.models.detector.novelty.profile import LEVELS, RESPECTS, SiteProfil
 from urlsift.models.text.fitting.labelled_fields import holds_mask
 
 ORDINARY = 4.0  # nats; a request has dozens of events, so one in 55 is nothing to remark on
-_SOFT_WEIGHT = 1 / 3  # of a new length or make-up, for a parameter whose values vary anyway
+_SOFT = (event.OF_LENGTH, event.OF_MAKEUP)
+_SOFT_WEIGHT = 1 / 3  # of a surprise in one of those, for a parameter whose values vary anyway
+_REPEATS_WEIGHT = 0.5  # a new symbol that is repeated has been counted once already
 _ALWAYS = 0.99  # the share of values that lets a reason say "always", despite a few attacks
 _FEWEST_TRIALS_PER_EVENT = 2
 _COUNT_BITS = 32
@@ -31,8 +33,11 @@ def count_events(urls: pa.BinaryArray, hosts: Hashes) -> SiteProfile:
     aspects = events[firsts[members], event.ASPECT]
     trials = _trials(events, events[firsts[members], event.OWNER])
     variety = np.bincount(context_of)
-    is_soft = np.isin(aspects, (event.OF_LENGTH, event.OF_MAKEUP))
-    weights = np.where(is_soft & (variety > 1), _SOFT_WEIGHT, 1)
+    is_soft = np.isin(aspects, _SOFT)
+    commonest = np.zeros(len(contexts), np.int64)
+    np.maximum.at(commonest, context_of, counts)
+    weights = np.where(is_soft & (commonest < _ALWAYS * trials), _SOFT_WEIGHT, 1)
+    weights[aspects == event.OF_REPEATS] = _REPEATS_WEIGHT
     ranked = np.sort(context_of << _COUNT_BITS | counts)
     running = np.append(0, np.cumsum(ranked & (2**_COUNT_BITS - 1)))
 

@@ -71,17 +71,19 @@ class Blame:
         missed = np.flatnonzero(is_suspect & (margins < 0))
         is_suspect[missed] = self._share_familiar_here(labelled[missed]) < _MOST_FAMILIAR_HERE
         guilt = np.where(is_suspect, margins + _DEPARTS * departs, PLAIN)
-        # Headers vary freely, and repeat in all of a client's requests, so none counts as strange.
-        in_url = np.flatnonzero(is_suspect & (labelled.fields.parts < USER_AGENT))
-        if len(in_url):
-            guilt[in_url] += self._strangeness(labelled.fields[in_url])
+        # Headers vary freely, and repeat in all of a client's requests: most of them are strange.
+        is_header = labelled.fields.parts >= USER_AGENT
+        strange = np.flatnonzero(is_suspect & (~is_header | (margins > _NEAR_MISS)))
+        if len(strange):
+            guilt[strange] += self._strangeness(labelled.fields[strange])
         caught_first = np.where(is_suspect & (margins >= 0), _CAUGHT_FIRST + margins, guilt)
         worst = labelled.fields.highest_of_each_row(caught_first)
         worst = worst[worst >= 0]
         found = worst[guilt[worst] > 0]
         if len(worst) >= _BULK and len(found) < (1 - _MOST_INNOCENT) * len(worst):
-            return found[margins[found] > _NEAR_MISS]
-        return found
+            found = found[(margins[found] > _NEAR_MISS) & departs[found]]
+        # A flagged header has nothing to teach, and may be a link from a routine page.
+        return np.asarray(found[~is_header[found] | (margins[found] < 0)])
 
     def _against_groups(self, labelled: Sent) -> tuple[Mask, Mask]:
         """Tell which fields are usual in their groups, and which depart. Others have no group."""

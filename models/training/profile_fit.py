@@ -18,6 +18,7 @@ from urlsift.models.training.event_counts import ORDINARY, count_events
 _FEWEST_TO_ADJUST = 500  # URLs
 _MOST_TO_ADJUST = 20_000
 _SMALLEST_LEAF = 0.025  # a share; smaller leaves learn that the anomalies in the traffic are usual
+_ALL_THE_TIME = 0.01  # the share of URLs that reach a level before it is forgiven at all
 _MOST_FORGIVEN = 0.75  # of each further nat, so that more surprise always means more novelty
 
 
@@ -70,4 +71,6 @@ def _adjustment(surprises: Floats, seed: int) -> NDArray[np.float32]:
     cade.fit(_levels(surprises))
     curves = [cade.score_samples(np.outer(range(LEVELS), axis)) for axis in np.eye(RESPECTS)]
     steps = np.minimum(np.diff(curves) + 1, _MOST_FORGIVEN)
+    reached = (_levels(surprises)[:, :, np.newaxis] >= np.arange(1, LEVELS)).mean(axis=0)
+    steps = np.where(reached < _ALL_THE_TIME, np.minimum(steps, 0), steps)
     return np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0))).astype(np.float32)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from urlsift.featurizer.features.group_ids import OWN, WIDE
 from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.featurizer.parsing.fields import VALUE
+from urlsift.featurizer.parsing.fields import USER_AGENT, VALUE
 from urlsift.models.detector.requests import Requests
 from urlsift.models.examples import Example, load_examples
 from urlsift.models.site.fitting.earning import History, Routine, Witnesses
@@ -40,6 +40,7 @@ _MOST_FIELDS = 1_500_000  # of the sample; URLs may have thousands of parameters
 _MOST_ORDINARY = 20_000  # distinct fields, against which labels are judged
 _ORDINARY_CLIENTS = 3  # a field that this many send is ordinary, whatever their labels say
 _SLIPS = 1_000
+_MOST_FLAGGED = 0.3  # the share of its requests, above which a client shows nothing that is usual
 _ALERT_WEIGHT = 0.3  # against a verdict's
 _NEARLY_FLAGGED = -1.0  # a verdict clears these too, or tomorrow's model would flag them again
 
@@ -50,6 +51,7 @@ class SiteFit:
     def __init__(self, starter: TextModel, summary: TrafficSummary, labels: Labels) -> None:
         self.text, self.site = starter, SiteModel.blank(_busiest_hosts(summary), len(starter.kinds))
         self.facts: dict[str, Any] = {"labels_used": 0, "routines": []}
+        self._starter = starter
         self._summary, self._refused = summary, set(labels.refused)
         self._sample = Requests.of(summary.urls)
         self._flagged = Requests.of(summary.flagged)
@@ -70,7 +72,7 @@ class SiteFit:
         witnesses = self._witnesses(served)
         self._add_routines(witnesses.earned(), self._flagged)
         self._sent = replace(self._sent, margins=excused_margins(self.text, self.site, self._sent))
-        served = replace(served, margins=self._sent.margins[self._is_served])
+        served = self._sent[self._is_served & ~self._is_attacker()[self._sent.fields.rows]]
 
         labelled = self._sent_of(self._known)
         hit = labelled.ids[labelled.margins >= 0][:, [OWN, WIDE]]
@@ -86,10 +88,17 @@ class SiteFit:
 
     def is_unflagged(self) -> Mask:
         """Tell which rows of the sample hold no attack."""
-        is_unflagged = np.zeros(len(self._sample), np.bool_)
+        is_unflagged = np.ones(len(self._sample), np.bool_)
         worst = self._sent.fields.highest_of_each_row(self._sent.margins)
         is_unflagged[: len(worst)] = self._sent.margins[worst] < 0
         return is_unflagged
+
+    def _is_attacker(self) -> Mask:
+        """Tell which rows of the sample come from clients whose unflagged values may be misses."""
+        ids = self._summary.urls["client"].to_numpy()
+        _, clients = numbered(ids)
+        shares = np.bincount(clients, ~self.is_unflagged()) / np.bincount(clients)
+        return np.asarray((shares[clients] > _MOST_FLAGGED) & (ids != 0))
 
     def _sent_of(self, requests: Requests) -> Sent:
         hosts = self.site.hosts_of(requests.hosts)
@@ -127,7 +136,7 @@ class SiteFit:
 
     def _weigh(self, served: Sent, guilty: Sent, examples: Sequence[Example], seed: int) -> None:
         traffic = served[np.isin(served.ids, self.site.routines.ids).sum(axis=1) == 0]
-        fit = fit_weights(self.text, self.site.groups, traffic, guilty, examples, seed)
+        fit = fit_weights(self._starter, self.site.groups, traffic, guilty, examples, seed)
         self.site = replace(self.site, weights=fit.weights)
         self.facts["potential_anomalies"] = fit.potential_anomalies
         self.facts["reliable_normals"] = fit.reliable_normals
@@ -167,7 +176,11 @@ class SiteFit:
         is_accused = np.isin(self._voters, self._voters[is_labelled])
         is_harmless = self._summary.urls["is_served"].to_numpy() & self.is_unflagged()
         sent = Sent.of(self.text, requests.fields()[:_MOST_FIELDS], self.hosts, self._voters)
-        sent = sent[(sent.margins > PLAIN) & (sent.margins < 0) & is_harmless[sent.fields.rows]]
+        sent = sent[
+            (sent.margins > PLAIN)
+            & ((sent.margins < 0) | (sent.fields.parts < USER_AGENT))
+            & is_harmless[sent.fields.rows]
+        ]
         _, texts = numbered(combine(outlines(sent.fields), sent.ids[:, WIDE]))
         is_common = np.bincount(texts, votes(texts, sent.clients)).round() >= _ORDINARY_CLIENTS
         trusted = np.flatnonzero(is_common[texts] | ~is_accused[sent.fields.rows])

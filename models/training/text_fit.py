@@ -19,8 +19,9 @@ from urlsift.models.text.model import TextModel
 _MOST_EXAMPLES = 4_000
 _EXAMPLES_SHARE = 0.2  # the weight of all the built-in attacks, against that of all the labels
 _FEW_LABELS = 5.0  # so many more are supposed in that weight
-_THRESHOLD, _DOUBT = 1.0, 3.0  # log-odds; the doubt is shared out among the missed attacks
-_SHARPNESS = 2  # so that what the labels leave in doubt is left to the starter
+# The log-odds from which a field is an attack. The fewer labels were missed, the more it takes.
+_THRESHOLD, _DOUBT, _MOST_DOUBT = 0.5, 12.0, 6.0
+_HIDDEN_ATTACK = 1.0
 
 
 def teach(
@@ -42,5 +43,9 @@ def teach(
     known = harmless + replace(general, weights=general.weights * weight) + guilty
     nearest = np.bincount(missed).argmax()
     known = replace(known, labels=np.where(known.labels == HARMLESS, HARMLESS, nearest))
-    learned = refit(starter, known, seed, _THRESHOLD + _DOUBT / len(missed))
-    return starter.beside(replace(learned, weights=learned.weights * _SHARPNESS))
+    threshold = _THRESHOLD + min(_DOUBT / len(missed), _MOST_DOUBT)
+    learned = refit(starter, known, seed, threshold)
+    # Traffic that is flagged although it was taught as harmless is the same attack, unlabelled.
+    margins, _ = learned.judge(known.fields)
+    known = known[(known.labels != HARMLESS) | (margins < _HIDDEN_ATTACK)]
+    return starter.beside(refit(starter.beside(learned), known, seed, threshold))

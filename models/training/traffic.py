@@ -14,7 +14,7 @@ from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import PATH
 from urlsift.models.detector.detector import Detector
-from urlsift.models.detector.judging import distinct_on_hosts
+from urlsift.models.detector.targets import distinct_on_hosts
 from urlsift.models.site.hosts import host_ids
 from urlsift.models.text.model import TextModel
 from urlsift.models.training import samples
@@ -62,17 +62,17 @@ class TrafficSummary:
 
 
 def summarize_traffic(
-    batches: Iterable[pa.RecordBatch], preset: Preset = "default"
+    batches: Iterable[pa.RecordBatch], preset: Preset = "default", *, first: int = 0
 ) -> TrafficSummary:
     """Summarize batches that have the column `url`.
 
     `host`, `client`, `time`, `status`, `user_agent` and `referer` are used if they are there.
     The work is spread over threads, or over the active joblib backend. The result depends only on
-    the requests and their order.
+    the requests and their order. `first` numbers the first request, in a share of a larger whole.
     """
     summary = TrafficSummary(preset)
     guide = Detector.starter().attack_model
-    tasks = (delayed(_summarize)(preset, guide, *chunk) for chunk in _chunks(batches))
+    tasks = (delayed(_summarize)(preset, guide, *chunk) for chunk in _chunks(batches, first))
     pending: list[TrafficSummary] = []
     for part in Parallel(-1, prefer="threads", return_as="generator", batch_size=1)(tasks):
         pending.append(part)
@@ -82,10 +82,10 @@ def summarize_traffic(
     return summary.merged(pending)
 
 
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.Table, int]]:
+def _chunks(batches: Iterable[pa.RecordBatch], first: int) -> Iterator[tuple[pa.Table, int]]:
     """Join batches into tasks of a useful size, each with the number of its first request."""
     waiting: list[pa.RecordBatch] = []
-    first = rows = size = 0
+    rows = size = 0
     for batch in batches:
         for start in range(0, len(batch), _ROWS_PER_TASK):
             waiting.append(_with_all_columns(batch.slice(start, _ROWS_PER_TASK)))

@@ -15,7 +15,7 @@ from urlsift.featurizer.parsing.fields import ROW, Fields
 
 # A request is summed up by its total surprise in each of four respects: where it goes (path
 # and keys), its values, their lengths and their characters. This gives each aspect's respect.
-RESPECT_OF = np.array([0, 0, 0, 1, 2, 3, 3])
+RESPECT_OF = np.array([0, 0, 0, 1, 2, 3, 3, 3])
 RESPECTS = 4
 LEVELS = 8  # whole nats of surprise that the adjustment tells apart
 

@@ -18,6 +18,7 @@ _BY_ASPECT = {
     events.OF_LENGTH: "`{}` rarely or never has this length",
     events.OF_MAKEUP: "`{}` rarely or never has this mix of letters, digits and symbols",
     events.OF_SYMBOL: "`{}` holds a character that it rarely or never has",
+    events.OF_REPEATS: "`{}` repeats a character that it rarely or never repeats",
 }
 _BY_USUAL_MAKEUP = {
     events.DIGITS: "`{}` has always been digits",

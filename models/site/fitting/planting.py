@@ -4,11 +4,13 @@ import random
 import re
 from collections.abc import Sequence
 
-# What broken scripts, unfilled templates and people put where a value should be. `@` is the value.
+# What broken scripts, unfilled templates and people put where a value should be. `@` is a number,
+# and `~` a word.
 _SLIPS = (
     *("undefined", "null", "NaN", "None", "nil", "(null)", "<nil>", "Infinity", "N/A", "Array"),
     *("[object Object]", "[object Event]", "Invalid Date", "System.String[]", "[]", "{}"),
-    *("{id}", "{{id}}", "{{ item.id }}", "{0}", "$id", "$1", ":id", "<id>", "[id]", "%s", "%ID%"),
+    *("{~}", "{{~}}", "{{ item.~ }}", "{0}", "$~", "$~", "$1", ":~", "<~>", "[~]", "%s", "%~%"),
+    *("~", "~ ~", "~-~", "~ @", "@ ~", "~/~", "~ ~, @", "~. ~ @-b", "~/ ~ ~ @/@", "~, ~/~ @"),
     *("@.", "@,", "@)", "@).", "@]", "@/", "@ ", " @", "@?", "@!", "@:", "@;", "@...", "@>", "@*"),
     *("-@", "+@", "#@", "(@)", "[@]", "@,@", "@,@,@", "@, @", "@-@", "@..@", "@:@", "@|@", "@/@"),
     *("@.5", "@,50", "$@", "@%", "@px", "@ kg", "@ €", "@x@", "@e3", "@_b", "@ (copy)", "@ (2)"),
@@ -18,6 +20,8 @@ _SLIPS = (
 )  # fmt: skip
 # How an attacker asks whether a value is parsed as code, before he sends any.
 _QUESTIONS = ("@'", '@"', "@')", '@")', "@'\"", "@`", "@\\'", "'", "@''", "@';", "@'--", "@'#")
+
+_WORDS = ("id", "page", "n", "user", "itemId", "value", "de", "la", "north", "c", "Main", "all")
 
 _TOKEN = re.compile(rb"\w+|\s+|.", re.DOTALL)
 _SYNTAX = re.compile(rb"""['"`<;|$\\]|\w\(|[\w\s]=|/\*|\.\./""")
@@ -48,4 +52,8 @@ def pieces(attacks: Sequence[bytes], chance: random.Random) -> list[bytes]:
 
 
 def _filled(template: str, chance: random.Random) -> bytes:
-    return template.replace("@", str(chance.randrange(10 ** chance.randint(1, 6)))).encode()
+    def drawn(mark: re.Match[str]) -> str:
+        number = chance.randrange(10 ** chance.randint(1, 6))
+        return str(number) if mark[0] == "@" else chance.choice(_WORDS)
+
+    return re.sub("[@~]", drawn, template).encode()

@@ -26,7 +26,7 @@ from urlsift.models.examples import Example
 from urlsift.models.site.fitting import planting
 from urlsift.models.site.fitting.sent import Sent, votes
 from urlsift.models.site.groups import NUMBERS, TEXTS, WORDS, KeyGroups
-from urlsift.models.site.model import BEYOND_SUSPICION
+from urlsift.models.site.model import suspects_among
 from urlsift.models.text.model import TextModel
 
 _ATTACK, _HARMLESS, _UNLABELLED = range(3)
@@ -34,8 +34,8 @@ _PLANTED = 2_000  # texts of each sort
 _MOST_UNLABELLED = 12_000
 # The total weight of each sort of row. It is fixed, so that a margin means the same on every site.
 _SHARES = {
-    "attacks": 1.0, "pieces": 0.5, "questions": 0.2, "known": 0.1,
-    "slips": 3.0, "harmless": 0.7, "traffic": 10.0,
+    "attacks": 1.0, "pieces": 0.5, "questions": 0.2, "known": 0.05,
+    "slips": 4.0, "harmless": 0.7, "traffic": 10.0,
 }  # fmt: skip
 _UNFAMILIAR = 8.0  # an attack that the text model was not taught has a margin up to this much lower
 _THETA = 0.2  # odd but harmless values are easy to isolate, and are the negatives that matter most
@@ -132,7 +132,7 @@ def _planted_rows(
         texts = texts if len(beds) else []
         fields = FieldSet.of_texts([quote_from_bytes(text) for text in texts], VALUE)
         margins, _ = text.worst_windows(fields)
-        chosen = np.flatnonzero(margins > BEYOND_SUSPICION)
+        chosen = suspects_among(fields, margins)
         # Each sort of group gets as many, so that a site's few strict groups are learned too.
         odds = groups.trust[beds] / np.bincount(groups.takes)[groups.takes[beds]]
         places = dice.choice(beds, len(chosen), p=odds / odds.sum()) if len(chosen) else chosen
@@ -153,7 +153,8 @@ def _planted_rows(
 
 def _sent_rows(groups: KeyGroups, sent: Sent, label: int, share: float) -> _Rows:
     """Return each distinct text once for each client, who has one vote in each group."""
-    sent = sent[(sent.margins > BEYOND_SUSPICION) & (groups.find(sent.ids) >= 0)]
+    sent = sent[suspects_among(sent.fields, sent.margins)]
+    sent = sent[groups.find(sent.ids) >= 0]
     ranks = combine(sent.ids[:, TEXT], sent.clients)
     sent = sent[np.unique(ranks, return_index=True)[1][:_MOST_UNLABELLED]]
     places = groups.find(sent.ids)
