@@ -29,6 +29,7 @@ FEATURES = NEW_AMONG_NUMBERS + len(SYMBOLS)
 _LENGTH, _LETTERS, _DIGITS, _PUNCTUATION = range(4)
 _MOST_EXCESS = 2.0  # nats; padding a value adds no more
 _SHORT = 48  # bytes
+_TELLING = 4  # a feature of this size is held back less by the fit, which prefers small weights
 _AMONG_TEXTS = 0.4  # what a departure counts for in a group that takes any text
 _HALF_TRUSTED = 4  # values
 
@@ -73,8 +74,8 @@ class KeyGroups:
         new = (shapes.symbols & ~self.symbols[groups])[:, np.newaxis] >> np.arange(len(SYMBOLS)) & 1
         X[:, NEW_SYMBOL:NEW_AMONG_NUMBERS] = new
         X[:, NEW_AMONG_NUMBERS:] = new * (takes == NUMBERS)[:, np.newaxis]
-        is_quoted_number = (shapes.symbols & QUOTES != 0) & (shapes.symbols & LETTERS == 0)
-        X[:, STRAY_QUOTE] = is_quoted_number & (takes == NUMBERS)
+        is_quoted_number = (shapes.symbols & QUOTES != 0) & (shapes.symbols & ~QUOTES == 0)
+        X[:, STRAY_QUOTE] = _TELLING * (is_quoted_number & (takes == NUMBERS))
         # A long value gives the text model enough to go by, and has many symbols by nature.
         brevity = np.minimum(_SHORT / (shapes.statistics[:, _LENGTH] + 1), 1)
         X[:, DEPARTS + TEXTS] *= brevity

@@ -32,18 +32,17 @@ def fit_detector(
     started, labels = time.monotonic(), labels or Labels()
     text, site, paper = Detector.starter(examples).attack_model, None, None
     alerts, attacks, benign = map(Requests.of, (labels.alerts, labels.attacks, labels.benign))
-    urls = as_binary(summary.urls["url"])
     if summary.preset == "paper":
+        urls = as_binary(summary.urls["url"])
         paper, facts = fit_paper_model(urls, (alerts + attacks).urls, seed)
-        urls = urls[:SAMPLED_URLS]
-        hosts = np.zeros(len(urls), np.uint64)
-        is_unflagged = Judge(text, None).worst(FieldSet.of_urls(urls), hosts)[0] < 0
+        urls, hosts = urls[:SAMPLED_URLS], np.zeros(SAMPLED_URLS, np.uint64)
+        urls = urls.filter(Judge(text, None).worst(FieldSet.of_urls(urls), hosts)[0] < 0)
     else:
         fit = SiteFit(text, summary, labels)
         fit.run(examples, seed)
-        text, site, facts = fit.text, fit.site, fit.facts
-        hosts, is_unflagged = fit.hosts, fit.is_unflagged()
-    profile = fit_profile(urls.filter(is_unflagged), hosts[is_unflagged], seed)
+        text, site, facts, (urls, hosts) = fit.text, fit.site, fit.facts, fit.ordinary_urls()
+        del fit  # its tables are large
+    profile = fit_profile(urls, hosts, seed)
     card = {
         "preset": summary.preset,
         "requests": summary.requests,

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.featurizer.features.group_ids import OWN, WIDE
@@ -36,7 +37,7 @@ from urlsift.models.training.text_fit import teach
 from urlsift.models.training.traffic import TrafficSummary, page_ids
 
 _MOST_HOSTS = 10_000
-_MOST_FIELDS = 1_500_000  # of the sample; URLs may have thousands of parameters
+_MOST_FIELDS = 600_000  # of a sample, which bounds the memory however many parameters URLs have
 _MOST_ORDINARY = 20_000  # distinct fields, against which labels are judged
 _ORDINARY_CLIENTS = 3  # a field that this many send is ordinary, whatever their labels say
 _SLIPS = 1_000
@@ -53,18 +54,19 @@ class SiteFit:
         self.facts: dict[str, Any] = {"labels_used": 0, "routines": []}
         self._starter = starter
         self._summary, self._refused = summary, set(labels.refused)
-        self._sample = Requests.of(summary.urls)
+        self._table = _with_few_fields(summary.urls)
+        self._sample = Requests.of(self._table)
         self._flagged = Requests.of(summary.flagged)
         alerts = Requests.of(labels.alerts)
         self._known, self._alerts = alerts + Requests.of(labels.attacks), len(alerts)
         self._benign = Requests.of(labels.benign)
 
-        clients = summary.urls["client"].to_numpy()
+        clients = self._table["client"].to_numpy()
         self._voters = np.where(clients, clients, text_ids(self._sample.urls))
-        fields = FieldSet.of_urls(self._sample.urls)[:_MOST_FIELDS]
-        self.hosts = self.site.hosts_of(self._sample.hosts)
-        self._sent = Sent.of(starter, fields, self.hosts, self._voters)
-        self._is_served = summary.urls["is_served"].to_numpy()[fields.rows]
+        fields = FieldSet.of_urls(self._sample.urls)
+        self._hosts = self.site.hosts_of(self._sample.hosts)
+        self._sent = Sent.of(starter, fields, self._hosts, self._voters)
+        self._is_served = self._table["is_served"].to_numpy()[fields.rows]
 
     def run(self, examples: Sequence[Example] | None, seed: int) -> None:
         """Fit both models."""
@@ -86,18 +88,19 @@ class SiteFit:
         self.facts["clusters"] = sorted(set(self.text.kinds.tolist()))
         self.facts["key_groups"] = len(self.site.groups)
 
-    def is_unflagged(self) -> Mask:
-        """Tell which rows of the sample hold no attack."""
-        is_unflagged = np.ones(len(self._sample), np.bool_)
-        worst = self._sent.fields.highest_of_each_row(self._sent.margins)
-        is_unflagged[: len(worst)] = self._sent.margins[worst] < 0
-        return is_unflagged
+    def ordinary_urls(self) -> tuple[pa.BinaryArray, Ids]:
+        """Return the URLs of the sample that hold no attack, and their hosts' ids."""
+        is_unflagged = self._is_unflagged()
+        return self._sample.urls.filter(is_unflagged), self._hosts[is_unflagged]
+
+    def _is_unflagged(self) -> Mask:
+        return self._sent.margins[self._sent.fields.highest_of_each_row(self._sent.margins)] < 0
 
     def _is_attacker(self) -> Mask:
         """Tell which rows of the sample come from clients whose unflagged values may be misses."""
-        ids = self._summary.urls["client"].to_numpy()
+        ids = self._table["client"].to_numpy()
         _, clients = numbered(ids)
-        shares = np.bincount(clients, ~self.is_unflagged()) / np.bincount(clients)
+        shares = np.bincount(clients, ~self._is_unflagged()) / np.bincount(clients)
         return np.asarray((shares[clients] > _MOST_FLAGGED) & (ids != 0))
 
     def _sent_of(self, requests: Requests) -> Sent:
@@ -174,8 +177,8 @@ class SiteFit:
         requests = self._sample.masked()
         is_labelled = np.isin(text_ids(requests.urls), text_ids(self._known.masked().urls))
         is_accused = np.isin(self._voters, self._voters[is_labelled])
-        is_harmless = self._summary.urls["is_served"].to_numpy() & self.is_unflagged()
-        sent = Sent.of(self.text, requests.fields()[:_MOST_FIELDS], self.hosts, self._voters)
+        is_harmless = self._table["is_served"].to_numpy() & self._is_unflagged()
+        sent = Sent.of(self.text, requests.fields(), self._hosts, self._voters)
         sent = sent[
             (sent.margins > PLAIN)
             & ((sent.margins < 0) | (sent.fields.parts < USER_AGENT))
@@ -191,6 +194,12 @@ class SiteFit:
         sent = self._sent_of(self._benign)
         margins, _ = self.site.judge(self.text, sent.fields, self.site.hosts_of(self._benign.hosts))
         return sent[margins > _NEARLY_FLAGGED]
+
+
+def _with_few_fields(sample: pa.Table) -> pa.Table:
+    """Return the first rows of a shuffled sample, as far as they have `_MOST_FIELDS`."""
+    separators = sum(pc.count_substring(sample["url"], mark).to_numpy() for mark in "?&#")
+    return sample[: np.searchsorted(np.cumsum(1 + 2 * separators), _MOST_FIELDS)]
 
 
 def _busiest_hosts(summary: TrafficSummary) -> Ids:

@@ -17,6 +17,7 @@ from urlsift.models.text.fitting.refit import refit
 from urlsift.models.text.model import TextModel
 
 _MOST_EXAMPLES = 4_000
+_MOST_HARMLESS = 28_000
 _EXAMPLES_SHARE = 0.2  # the weight of all the built-in attacks, against that of all the labels
 _FEW_LABELS = 5.0  # so many more are supposed in that weight
 # The log-odds from which a field is an attack. The fewer labels were missed, the more it takes.
@@ -40,7 +41,12 @@ def teach(
     attacks = random.Random(seed).sample(attacks, min(len(attacks), _MOST_EXAMPLES))
     general = as_written(attacks, starter.kinds.tolist())
     weight = _EXAMPLES_SHARE * (guilty.weights.sum() + _FEW_LABELS) / len(general)
-    known = harmless + replace(general, weights=general.weights * weight) + guilty
+    lots = np.random.default_rng(seed).permutation(len(harmless))
+    known = (
+        harmless[lots < _MOST_HARMLESS]
+        + replace(general, weights=general.weights * weight)
+        + guilty
+    )
     nearest = np.bincount(missed).argmax()
     known = replace(known, labels=np.where(known.labels == HARMLESS, HARMLESS, nearest))
     threshold = _THRESHOLD + min(_DOUBT / len(missed), _MOST_DOUBT)

@@ -79,7 +79,9 @@ def summarize_traffic(
         # Merging costs as much as the summary is big, so it waits for as much new material.
         if sum(len(waiting.urls) + len(waiting.flagged) for waiting in pending) > len(summary.urls):
             summary, pending = summary.merged(pending), []
-    return summary.merged(pending)
+    summary, pending = summary.merged(pending), []
+    pa.default_memory_pool().release_unused()  # or the fit's memory comes on top of this pass's
+    return summary
 
 
 def _chunks(batches: Iterable[pa.RecordBatch], first: int) -> Iterator[tuple[pa.Table, int]]:

@@ -34,7 +34,7 @@ _PLANTED = 2_000  # texts of each sort
 _MOST_UNLABELLED = 12_000
 # The total weight of each sort of row. It is fixed, so that a margin means the same on every site.
 _SHARES = {
-    "attacks": 1.0, "pieces": 0.5, "questions": 0.2, "known": 0.05,
+    "attacks": 1.0, "pieces": 0.5, "questions": 0.4, "known": 0.05,
     "slips": 4.0, "harmless": 0.7, "traffic": 10.0,
 }  # fmt: skip
 _UNFAMILIAR = 8.0  # an attack that the text model was not taught has a margin up to this much lower
@@ -77,13 +77,16 @@ def fit_weights(
     ]
     X, labels, weights = map(np.concatenate, zip(*sorts, strict=True))
     unlabelled = labels == _UNLABELLED
+    # ADOA's similarity is how much a row resembles the anomalies, going by the labelled rows alone.
+    labelled = (X[~unlabelled], labels[~unlabelled] == _ATTACK, weights[~unlabelled])
+    resemblance = X[:, 0] + X[:, 1:] @ OffsetLogisticRegression().fit(*labelled).coef_
     adoa = ADOA(
         theta=_THETA,
         alpha=_ALPHA,
-        beta=_share_of_normals(X[unlabelled, 0]),
+        beta=_share_of_normals(resemblance[unlabelled]),
         classifier=OffsetLogisticRegression(),
         isolation=lambda X, y: _isolation(X[:, 1:], X[labels != _ATTACK, 1:], seed),
-        similarity=lambda X, y: special.expit(X[:, 0] / 2),
+        similarity=lambda X, y: special.expit(resemblance / 2),
         scale=False,
     ).fit(X, labels == _ATTACK, weights, clusters=labels * 0, known_normal=labels == _HARMLESS)
     return WeightsFit(
@@ -139,7 +142,8 @@ def _planted_rows(
         if sort == "attacks":
             margins -= dice.uniform(0, _UNFAMILIAR, len(margins))
         X = np.column_stack([margins[chosen], groups.features(places, shapes_of(fields, chosen))])
-        return _Rows(X, np.full(len(X), label), np.full(len(X), _SHARES[sort] / max(len(texts), 1)))
+        share = _SHARES[sort] * len(np.unique(groups.takes[beds])) / len(takes)
+        return _Rows(X, np.full(len(X), label), np.full(len(X), share / max(len(texts), 1)))
 
     anywhere = (NUMBERS, WORDS, TEXTS)
     return [

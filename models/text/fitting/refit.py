@@ -59,5 +59,6 @@ def _vectorize(
     ngrams, counts = np.unique(hashes, return_counts=True)
     ngrams = np.union1d(ngrams[counts > 1], hashes[bounds[:-1]])
     places = find_all(build_index(ngrams), hashes)
+    del hashes  # the largest array of a training
     X = sparse.csr_matrix((values, places, bounds), (len(owners), len(ngrams) + 1))
     return ngrams, X[:, 1:]

@@ -177,6 +177,13 @@ def test_a_stray_quote_among_numbers_is_an_attack(detector, url, reason):
     assert scores.unusual.to_pylist() == [reason]
 
 
+@pytest.mark.parametrize("clients", [1, 3, 50])
+def test_a_stray_quote_is_found_in_the_small_log_that_holds_it(clients):
+    rows = [(None, f"/item?id={n}", f"192.0.2.{n % clients}", 0, 200) for n in range(60)]
+    detector = fit_detector(summary_of([*rows, (None, "/item?id=7'", "203.0.113.5", 0, 200)]))
+    assert detector.score(["/item?id=7'"], in_training=True).score[0] > 0.7
+
+
 def test_strangeness_alone_is_no_attack(detector):
     slips = ["undefined", "[object Object]", "41)", "41.html", "{id}", "8 Elm Road", "3,4", ""]
     urls = [f"/item?id={quote(slip)}" for slip in slips] + ["/export?sql=O'Hara"]
