@@ -1,4 +1,4 @@
-"""`Detector.score` on one core and two, beside its peers, and on the worst URLs that can be sent."""
+"""`Detector.score` beside its peers, in two threads, and on the worst URLs that can be sent."""
 
 import base64
 import time
