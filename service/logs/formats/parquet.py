@@ -71,10 +71,10 @@ class Columnar(FieldFormat):
         return self._headings.doubts(f"parquet {self._headings.assignments()}")
 
     def _choose(self, table: pa.Table) -> dict[Field, int]:
-        sample = table.take(spread(np.arange(len(table)), SAMPLE_LINES))
-        columns = []
-        for name, column in zip(sample.column_names, sample.columns, strict=True):
-            texts = [(text or b"").decode("latin-1") for text in _as_text(column).to_pylist()]
+        rows, columns = spread(np.arange(len(table)), SAMPLE_LINES), []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            sample = _as_text(column).take(rows).to_pylist()
+            texts = [(text or b"").decode("latin-1") for text in sample]
             columns.append(Column(name, {r: t for r, t in enumerate(texts) if t not in BLANKS}))
         chosen = self._headings.choose(columns)
         if chosen.keys().isdisjoint([*URL_FIELDS, Field.MESSAGE]):
@@ -92,7 +92,8 @@ def _flattened(table: pa.Table) -> pa.Table:
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a column as a log would have written it, or nulls if no log could."""
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        parts = [_as_text(pa.chunked_array([c.dictionary])).take(c.indices) for c in column.chunks]
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.binary())
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("ms", column.type.tz), safe=False).cast(
             pa.timestamp("ms")

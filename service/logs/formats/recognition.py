@@ -28,6 +28,7 @@ from urlsift.service.logs.text.json_documents import list_key
 from urlsift.service.logs.text.lines import OPEN_OBJECT, Escaping, Field, Flags, Lines
 
 SAMPLE_LINES = 200
+_SAMPLE_BYTES = 256 * 1024
 _OWN_CLASS: dict[str, Callable[[], Format]] = {"urls": UrlList, "w3c": W3cLog, "audit": AuditLog}
 _LAYOUTS = list(dict.fromkeys([*EXTENSIBLE, *(layout.format for layout in LAYOUTS)]))
 _ALIASES = {"common": "combined", "iis": "w3c", "cloudfront": "w3c", "tsv": "csv", "istio": "envoy"}
@@ -104,7 +105,7 @@ def recognise(text: bytes) -> Format | None:
         return parquet.Columnar({})
     if list_key(text):
         return AccessLog()
-    lines = Lines.split(text)
+    lines = Lines.split(text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None])
     sample = [lines.text(row) for row in range(len(lines))[:SAMPLE_LINES]]
     is_url = [bool(_URL.match(line)) and not _has_fields(line) for line in sample]
     # A URL may hold anything, so nothing after the first one can be a header.
@@ -114,7 +115,9 @@ def recognise(text: bytes) -> Format | None:
     if 2 * urls > len(sample):
         return UrlList()
     # A few lines are quick to try, and nearly always enough.
-    if not urls and (_log_lines(Lines.of(sample[:FEW_ROWS])).any() or _log_lines(lines).any()):
+    if not urls and (
+        _log_lines(Lines.of(sample[:FEW_ROWS])).any() or _log_lines(Lines.split(text)).any()
+    ):
         return AccessLog()
     if urls and _log_lines(Lines.of(sample)).sum() > urls:
         return AccessLog()

@@ -40,6 +40,7 @@ from urlsift.service.logs.text.lines import (
     Flags,
     Lines,
     Spans,
+    find,
 )
 
 MAX_DEPTH = 16  # What lies deeper is passed over.
@@ -145,7 +146,7 @@ def _find_in_json(
             byte = data[np.uint64(at)]
             start, at = at, at + 1
             if byte == QUOTE:
-                start, stop = at, _string_end(data, at, end, QUOTE)
+                start, stop = at, closing_quote(data, at, end, QUOTE)
                 at = stop + 1
                 while at < end and data[np.uint64(at)] <= SPACE:
                     at += 1
@@ -160,7 +161,7 @@ def _find_in_json(
                     path, kind = _enter(parent, data, start, stop, keys, found), _LIST
                     continue
                 if kind == _HEADER_LIST:  # "Host: a"
-                    colon = _string_end(data, start + 1, stop, COLON)
+                    colon = find(data, start + 1, stop, COLON)
                     path, start = _enter(parent, data, start, colon, keys, found), colon + 2
                 _keep(data, row, path, min(start, stop), stop, keys, found)
             elif _BEGINS_VALUE[byte]:
@@ -195,7 +196,7 @@ def _find_in_pairs(
         while at < end:
             equals = equals_sign(data, at, end)
             if equals == at:
-                at = _string_end(data, at, end, SPACE) + 1
+                at = find(data, at, end, SPACE) + 1
                 continue
             path, start = _enter(0, data, at, equals, keys, found), equals + 1
             if start < end and data[start] in (QUOTE, APOSTROPHE):
@@ -276,14 +277,17 @@ def _is_name(data: Bytes, start: int, end: int) -> bool:
 
 
 @inline
-def _string_end(data: Bytes, at: int, end: int, closer: int) -> int:
+def closing_quote(data: Bytes, start: int, end: int, quote: int) -> int:
+    """Return the next `quote` that no backslash protects, or `end`."""
+    at = find(data, start, end, quote)
     while at < end:
-        while at < end and data[np.uint64(at)] != closer and data[np.uint64(at)] != BACKSLASH:
-            at += 1
-        if at == end or data[np.uint64(at)] == closer:
+        before = at
+        while before > start and data[np.uint64(before - 1)] == BACKSLASH:
+            before -= 1
+        if (at - before) % 2 == 0:
             break
-        at += 2
-    return min(at, end)
+        at = find(data, at + 1, end, quote)
+    return at
 
 
 @inline
@@ -305,9 +309,9 @@ def equals_sign(data: Bytes, start: int, end: int) -> int:
 @inline
 def _quoted_value_end(data: Bytes, at: int, end: int, quote: int) -> int:
     """Not every writer escapes quotes, so the closing one is the one before the next key."""
-    at = first = _string_end(data, at, end, quote)
+    at = first = closing_quote(data, at, end, quote)
     while at + 1 < end and (data[at + 1] > SPACE or equals_sign(data, at + 2, end) == at + 2):
-        at = _string_end(data, at + 1, end, quote)
+        at = closing_quote(data, at + 1, end, quote)
     return at if at < end else first
 
 

@@ -11,7 +11,6 @@ from enum import IntEnum, auto
 import numpy as np
 
 from urlsift.featurizer.kernels.alphabet import (
-    BACKSLASH,
     COLON,
     DOT,
     HEX_VALUE,
@@ -27,7 +26,7 @@ from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.core.errors import UserError
 from urlsift.service.logs.fields.times import read_time
 from urlsift.service.logs.matchers.catalog import NAMES
-from urlsift.service.logs.matchers.keys import equals_sign
+from urlsift.service.logs.matchers.keys import closing_quote, equals_sign
 from urlsift.service.logs.text.lines import (
     COMMA,
     DASH,
@@ -38,6 +37,7 @@ from urlsift.service.logs.text.lines import (
     Fit,
     Flags,
     Lines,
+    find,
 )
 
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
@@ -226,11 +226,11 @@ def _text_end(data: Bytes, at: int, end: int, steps: Integers, step: int, litera
         return _first_end(data, at, end, SPACE, shape) if shape == Shape.WORD.value else end
     # Only a URL may follow with no literal between, as in `$host$request_uri`.
     closer = special = literals[first] if first < last else SLASH
-    if shape >= Shape.QUOTED.value:
-        special = (BACKSLASH, SPACE, QUOTE)[shape - Shape.QUOTED.value]
+    if shape >= Shape.WORD.value:
+        special = SPACE if shape == Shape.WORD.value else QUOTE
     best, most_steps = end, -1
     while at < end:
-        at = _find_either(data, at, end, closer, special)
+        at = _next_stop(data, at, end, closer, special, shape)
         if at == end:
             break
         byte = data[at]
@@ -247,8 +247,17 @@ def _text_end(data: Bytes, at: int, end: int, steps: Integers, step: int, litera
                 best, most_steps = at, fitting
         if most_steps == _ALL_STEPS or (byte == special and shape >= Shape.WORD.value):
             return best if most_steps >= 0 else _NO_MATCH
-        at += 1 if byte == closer else 2
+        at += 1
     return best
+
+
+@inline
+def _next_stop(data: Bytes, at: int, end: int, closer: int, special: int, shape: int) -> int:
+    if shape == Shape.QUOTED.value:
+        return closing_quote(data, at, end, closer)
+    if shape < Shape.WORD.value:
+        return find(data, at, end, closer)
+    return _find_either(data, at, end, closer, special)
 
 
 @inline

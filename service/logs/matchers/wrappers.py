@@ -38,6 +38,7 @@ from urlsift.service.logs.text.lines import (
     Flags,
     Lines,
     Spans,
+    find,
 )
 
 DOCKER_PART_BYTES = 16 * 1024
@@ -55,8 +56,7 @@ _OPEN_PART = re.compile(
 
 def strip_prefixes(lines: Lines) -> None:
     """Narrow the unclaimed lines to what the server wrote. A prefix's time becomes the `STAMP`."""
-    if (lines.data == _ESCAPE).any():
-        _drop_colours(lines.data, lines.bounds)
+    _drop_colours(lines.data, lines.bounds)
     streams = np.zeros(len(lines), np.uint8)
     _strip(lines.data, lines.bounds, lines.fit, lines.fields[Field.STAMP], streams)
     if (streams & _GOES_ON).any():
@@ -105,7 +105,7 @@ def _join_parts(lines: Lines, streams: Bytes, goes_on: Flags) -> None:
 @lean_kernel
 def _drop_colours(data: Bytes, bounds: Spans) -> None:
     """Remove a terminal's colour codes in place, which some servers write even to a file."""
-    for row in range(bounds.shape[1]):
+    for row in range(bounds.shape[1] if find(data, 0, len(data), _ESCAPE) < len(data) else 0):
         at, size, end = bounds[0, row], bounds[0, row], bounds[1, row]
         while at < end:
             stop = at + 2
@@ -124,7 +124,7 @@ def _drop_colours(data: Bytes, bounds: Spans) -> None:
 def _strip(data: Bytes, bounds: Spans, fits: Bytes, stamps: Integers, streams: Bytes) -> None:
     for row in range(len(fits)):
         at, end = bounds[0, row], bounds[1, row]
-        if fits[row] != Fit.NONE.value:
+        if fits[row] != Fit.NONE.value or _is_bare(data, at, end):
             continue
         for _ in range(3):  # Compose's name, Docker's stamp, and the server's own syslog header.
             before, limit = at, min(end, at + _MAX_PREFIX_BYTES)
@@ -141,10 +141,17 @@ def _strip(data: Bytes, bounds: Spans, fits: Bytes, stamps: Integers, streams: B
 
 
 @inline
+def _is_bare(data: Bytes, start: int, end: int) -> bool:
+    """Whether a line begins as most do, with an address or a brace, and so has no prefix."""
+    at = _run_end(data, start, end, IS_DIGIT)
+    return at == end or data[at] == (DOT if at > start else OPEN_OBJECT)
+
+
+@inline
 def _after_container(data: Bytes, start: int, end: int) -> int:
     """Pass Compose's `web-1  | ` or kubectl's `[pod/web/nginx] `."""
     if starts_with(data, start, end, _POD):
-        return _word_end(data, start, end) + 1
+        return find(data, start, end, SPACE) + 1
     if start == end or not IS_LETTER[data[start]]:
         return start
     at = name_end = _run_end(data, start, end, _IN_NAME)
@@ -171,9 +178,8 @@ def _after_stamped(
         return start, _NO_STREAM
     at, stream = stamp_end + 1, _NO_STREAM
     is_output = starts_with(data, at, end, _STDOUT)
-    if (is_output or starts_with(data, at, end, _STDERR)) and _word_end(
-        data, at + 7, end
-    ) == at + 8:
+    has_stream = is_output or starts_with(data, at, end, _STDERR)
+    if has_stream and find(data, at + 7, end, SPACE) == at + 8:
         stream = (_OUTPUT if is_output else _ERRORS) + (data[at + 7] == _UPPER_P)
         at += len(_STDOUT) + 2
     elif is_versioned:
@@ -203,7 +209,7 @@ def _after_priority(data: Bytes, start: int, end: int) -> tuple[int, bool]:
 def _after_rfc_5424(data: Bytes, at: int, end: int) -> int:
     """Pass the host, program, process, message id and structured data, which Heroku leaves out."""
     for _ in range(4):
-        at = _word_end(data, at, end) + 1
+        at = find(data, at, end, SPACE) + 1
     if at + 1 < end and data[at] == DASH and data[at + 1] == SPACE:
         return at + 2
     if at + 1 < end and data[at] == OPEN_BRACKET and IS_LETTER[data[at + 1]]:
@@ -245,12 +251,5 @@ def _json_start(data: Bytes, start: int, end: int, stamps: Integers, row: int) -
 @inline
 def _run_end(data: Bytes, at: int, end: int, members: Flags) -> int:
     while at < end and members[data[np.uint64(at)]]:
-        at += 1
-    return at
-
-
-@inline
-def _word_end(data: Bytes, at: int, end: int) -> int:
-    while at < end and data[at] != SPACE:
         at += 1
     return at

@@ -6,10 +6,11 @@ from enum import IntEnum, auto
 from typing import Self, TypeAlias
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.alphabet import SPACE
-from urlsift.featurizer.kernels.jit import kernel
+from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.service.logs.text.blocks import MAX_LINE_BYTES
 
@@ -21,6 +22,7 @@ TAB, NEWLINE, RETURN, APOSTROPHE, COMMA, DASH, NINE = b"\t\n\r',-9"
 OPEN_BRACKET, CLOSE_BRACKET, UNDERSCORE, OPEN_OBJECT, CLOSE_OBJECT = b"[]_{}"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _MARK = tuple(BYTE_ORDER_MARK)
+_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.int32, types.intp))
 
 
 class Field(IntEnum):
@@ -112,7 +114,7 @@ class Lines:
     def split(cls, text: bytes) -> Self:
         """Return the lines of `text` that are not blank, without line ends or byte order marks."""
         data = np.frombuffer(bytearray(text), np.uint8)
-        bounds, cut = _line_bounds(data, np.append(np.flatnonzero(data == NEWLINE), len(data)))
+        bounds, cut = _line_bounds(data)
         lines = cls.at(data, bounds)
         lines.too_long = cut
         return lines
@@ -165,12 +167,23 @@ def spread(rows: Integers, most: int) -> Integers:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(np.int64)]
 
 
+@inline
+def find(data: Bytes, at: int, end: int, byte: int) -> int:
+    """Return where `byte` next stands, or `end`. The C library looks at many bytes at once."""
+    base = np.intp(data.ctypes.data)
+    found = _memchr(base + at, np.int32(byte), end - at) if at < end else 0
+    return int(found - base) if found else end
+
+
 @kernel
-def _line_bounds(data: Bytes, line_ends: Integers) -> tuple[Spans, int]:
-    bounds = np.empty((2, len(line_ends)), np.int64)
+def _line_bounds(data: Bytes) -> tuple[Spans, int]:
+    bounds = np.empty((2, 1024), np.int64)
     count = cut = following = 0
-    for end in line_ends:
-        start, following = following, end + 1
+    while following < len(data):
+        start, end = following, find(data, following, len(data), NEWLINE)
+        following = end + 1
+        if count == bounds.shape[1]:
+            bounds = np.concatenate((bounds, bounds), axis=1)
         if end - start >= 3 and (data[start], data[start + 1], data[start + 2]) == _MARK:
             start += 3
         # After copytruncate, a writer that does not append leaves a run of NULs.

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -48,6 +49,12 @@ def test_a_frames_columns_are_found_by_name_and_value_whatever_their_types(tally
     first, second = rows(table_requests(pa.table(frame), ReadOptions(), tally))
     found = [first[name] for name in ("url", "client", "time", "status")]
     assert (found, second["url"]) == ([b"/a?c=1", "192.0.2.1", MOMENT, 404], b"/b")
+
+
+def test_polars_own_types_of_text_are_read(tally):
+    frame = pl.DataFrame({"url": ["/a"], "method": pl.Series(["PUT"], dtype=pl.Categorical)})
+    [request] = rows(table_requests(pa.table(frame), ReadOptions(), tally))
+    assert (request["url"], request["method"]) == (b"/a", "PUT")
 
 
 def test_a_table_without_urls_is_refused(tally):
