@@ -15,10 +15,12 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import NamedTuple, cast
 
 import orjson
 import redis
+from redis.client import Pipeline
 
 from urlsift.service.findings.blocklist import EVERYTHING
 from urlsift.service.findings.finding import Finding, day_of
@@ -82,10 +84,8 @@ class Feed:
                 continue
             if time.monotonic() > deadline:
                 return False
-            try:
-                self._compare(day, current[day])
-            except redis.WatchError:  # another reader is at the same work
-                return False
+            # It starts again if another reader records a change meanwhile.
+            self._client.transaction(partial(self._compare, day, current[day]), self._keys("last"))
         return True
 
     def _revisions(self) -> Iterator[tuple[date, bytes]]:
@@ -95,21 +95,18 @@ class Feed:
             digest.update(f"{day} {revision}".encode())
             yield day, digest.digest()
 
-    def _compare(self, day: date, revision: bytes) -> None:
-        with self._client.pipeline() as pipe:
-            pipe.watch(self._keys("last"))
-            last = int(self._client.get(self._keys("last")) or 0)
-            changes = _changes(self._states(day), self._reviews.of_day(day))
-            # By the clock, so that a cursor is not ahead of a store that was restored or replaced.
-            first = max(last + 1, time.time_ns() // 1000)
-            pipe.multi()
-            if changes:
-                numbers = {name: number for number, name in enumerate(changes, first)}
-                pipe.hset(self._keys("day", day), mapping={n: _encode(changes[n]) for n in changes})
-                pipe.zadd(self._keys("order"), numbers)
-                pipe.set(self._keys("last"), max(numbers.values()))
-            pipe.hset(self._keys("days"), str(day), revision)
-            pipe.execute()
+    def _compare(self, day: date, revision: bytes, pipe: Pipeline) -> None:
+        last = int(self._client.get(self._keys("last")) or 0)
+        changes = _changes(self._states(day), self._reviews.of_day(day))
+        # By the clock, so that a cursor is not ahead of a store that was restored or replaced.
+        first = max(last + 1, time.time_ns() // 1000)
+        pipe.multi()
+        if changes:
+            numbers = {name: number for number, name in enumerate(changes, first)}
+            pipe.hset(self._keys("day", day), mapping={n: _encode(changes[n]) for n in changes})
+            pipe.zadd(self._keys("order"), numbers)
+            pipe.set(self._keys("last"), max(numbers.values()))
+        pipe.hset(self._keys("days"), str(day), revision)
 
     def _states(self, day: date) -> dict[str, State]:
         stored = cast("dict[bytes, bytes]", self._client.hgetall(self._keys("day", day)))
