@@ -1,10 +1,10 @@
 """Runs the whole service under steady load, and fails if its memory keeps growing.
 
-    python -m benchmarks.soak [--minutes 10] [--rate 10000]
+    python -m benchmarks.soak [--minutes 60] [--rate 10000]
 
 The traffic is the demo shop's, with a new client and a new parameter value on every request, so
 that anything which remembers requests without a bound will show. Meanwhile the queue is read, and
-a new model is trained every two minutes.
+a new model is trained every ten minutes.
 """
 
 import argparse
@@ -57,18 +57,20 @@ def soak(service, minutes, rate):
         if len(memory["api"]) % 10 == 0:
             client.get("/review/top-k").raise_for_status()
             client.get("/metrics").raise_for_status()
+        if len(memory["api"]) % 300 == 0:
+            print({role: round(series[-1]) for role, series in memory.items()}, flush=True)
         time.sleep(max(0, started + elapsed + 1 - time.monotonic()))
     return sent, memory
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--rate", type=int, default=10_000, help="requests a second, up to 10,000")
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Service(Path(folder), RETRAIN_CRON="*/2 * * * *") as service,
+        Service(Path(folder), RETRAIN_CRON="*/10 * * * *") as service,
     ):
         sent, memory = soak(service, arguments.minutes, arguments.rate)
         wait_until(lambda: not service.client.get("/scores/days").json()["lag"]["requests"])

@@ -3,8 +3,8 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -22,14 +22,17 @@ from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.findings.days import EPOCH, day_numbers
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.coverage import Knowledge
+from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.review.review import Review
-from urlsift.service.findings.review.story import Story, tell_stories
+from urlsift.service.findings.review.story import attackers, tell_stories
 from urlsift.service.findings.review.summary import Overview
 from urlsift.service.findings.rules import Rules
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
+from urlsift.service.reports.scan import ScanReport
 from urlsift.service.storage.redis.labels import label_id
+from urlsift.service.storage.redis.routines import routines_of
 
 MAX_STORIES = 20
 _MIN_QUEUE_SIZE = 1000
@@ -41,10 +44,20 @@ class Traffic:
     """Requests that can be read twice. What came through a pipe is kept for the second time."""
 
     def __init__(self, paths: Sequence[Path], options: ReadOptions, spool: IO[bytes]) -> None:
-        self._paths, self._options, self._spool = paths, options, spool
+        self.paths, self._options, self._spool = paths, options, spool
+        self._tallies: list[Tally] = []
+
+    @property
+    def first_tally(self) -> Tally:
+        """What the first reading skipped. A replay sees only the requests."""
+        return self._tallies[0]
+
+    @property
+    def is_unread(self) -> bool:
+        return not self._tallies
 
     def read_and_keep(self, tally: Tally) -> Iterator[pa.RecordBatch]:
-        if total_bytes(self._paths) is not None or self._spool.tell():
+        if total_bytes(self.paths) is not None or self._spool.tell():
             yield from self.read(tally)
             return
         compressed = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
@@ -55,9 +68,10 @@ class Traffic:
                 yield batch
 
     def read(self, tally: Tally) -> Iterator[pa.RecordBatch]:
+        self._tallies.append(tally)
         if self._spool.tell():
             return self._replay(tally)
-        return read_requests(self._paths, self._options, tally)
+        return read_requests(self.paths, self._options, tally)
 
     def _replay(self, tally: Tally) -> Iterator[pa.RecordBatch]:
         self._spool.seek(0)
@@ -105,13 +119,31 @@ class Scan:
             queue.fold(self.rules.lumped(batch))
         return self._review(queue.snapshot()), overview
 
-    def stories(
-        self, clients: Sequence[str], review: Review, requests: Iterable[pa.RecordBatch]
-    ) -> list[Story]:
-        """Return the stories of the first few clients. It reads the requests once more."""
-        if not clients:
-            return []
-        return tell_stories(clients[:MAX_STORIES], [review], map(self._of_the_day, requests))
+    def report(
+        self,
+        traffic: Traffic,
+        detector: Detector,
+        query: Query,
+        reading: Callable[[str], AbstractContextManager[Tally]],
+        *,
+        model_name: str | None,
+        with_stories: bool,
+    ) -> ScanReport:
+        """Score the traffic, and read it once more for stories. `reading` shows each pass."""
+        read = traffic.read_and_keep if with_stories else traffic.read
+        with reading("Scoring") as tally:
+            review, overview = self.run(detector, read(tally), model_name)
+        page, stories = review.select(query), []
+        clients = [query.client] if query.client else attackers(page.items, review)
+        if with_stories and clients:
+            with reading("Following the attackers") as again:
+                requests = map(self._of_the_day, traffic.read(again))
+                stories = tell_stories(clients[:MAX_STORIES], [review], requests)
+        skipped = traffic.first_tally.skipped
+        files = [str(path) for path in traffic.paths]
+        summary = overview.summary(review, files, tally.requests + skipped, skipped)
+        routines = [routine.summary for routine in routines_of(detector.card)]
+        return ScanReport(summary, review, page, query, self.zone, self.day, stories, routines)
 
     def _of_the_day(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if self.day is None:

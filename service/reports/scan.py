@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from urlsift.service.core.text import counted
 from urlsift.service.findings.review.query import Query, listed
-from urlsift.service.findings.review.review import Page
+from urlsift.service.findings.review.review import Page, Review
 from urlsift.service.findings.review.story import Story
 from urlsift.service.findings.review.summary import ScanSummary
 
@@ -17,6 +17,7 @@ _FILTERS = ("kind", "outcome", "host", "client", "text")
 @dataclass(frozen=True)
 class ScanReport:
     summary: ScanSummary
+    review: Review
     page: Page
     query: Query
     zone: ZoneInfo

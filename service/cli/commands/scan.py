@@ -35,7 +35,6 @@ from urlsift.service.cli.progress import (
 from urlsift.service.core.errors import UserError
 
 if TYPE_CHECKING:
-    from urlsift.service.findings.review.review import Review
     from urlsift.service.reports.exports.blocklist import BlockFormat
     from urlsift.service.reports.scan import ScanReport
 
@@ -112,17 +111,14 @@ def scan(
     from urlsift.models.exploits import Catalogue
     from urlsift.service.core.times import time_zone
     from urlsift.service.findings.review.query import Query
-    from urlsift.service.findings.review.story import attackers
     from urlsift.service.findings.rules import Rules, read_rules
     from urlsift.service.jobs.scanning import Scan, open_traffic
     from urlsift.service.logs import ReadOptions
-    from urlsift.service.reports.scan import ScanReport
-    from urlsift.service.storage.redis.routines import routines_of
 
     check_inputs(files, attacks)
     if missed and not attacks:
         raise UserError("--missed compares with known attacks: name them with --attacks")
-    detector, learned = Detector.load(model) if model else None, None
+    detector = Detector.load(model) if model else None
     zone, catalogue = time_zone(timezone), Catalogue.load(exploits)
     rules = read_rules(ignore) if ignore else Rules()
     query = Query(
@@ -144,24 +140,19 @@ def scan(
     options = ReadOptions(log_format, trusted_proxies, site, keep_apart=True)
     with open_traffic(files, options) as traffic:
         if detector is None:
-            detector, learned = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
-        tells_stories = output_format in (Format.STORIES, Format.HTML)
-        read = traffic.read_and_keep if tells_stories else traffic.read
-        with reading("Scoring", files, notes=not learned) as tally:
-            review, overview = wanted.run(detector, read(tally), model.name if model else None)
-        page, stories = review.select(query), []
-        if tells_stories:
-            clients = [client] if client else attackers(page.items, review)
-            with reading("Following the attackers", files, notes=False) as again:
-                stories = wanted.stories(clients, review, traffic.read(again))
-    skipped = (learned or tally).skipped
-    summary = overview.summary(review, [*map(str, files)], tally.requests + skipped, skipped)
-    routines = [routine.summary for routine in routines_of(detector.card)]
-    report = ScanReport(summary, page, query, zone, wanted.day, stories, routines)
-    _print(output_format, report, review, trusted_proxies or [])
+            detector, _ = learn(files, traffic.read_and_keep, known_attacks, preset, examples)
+        report = wanted.report(
+            traffic,
+            detector,
+            query,
+            lambda verb: reading(verb, files, notes=traffic.is_unread),
+            model_name=model.name if model else None,
+            with_stories=output_format in (Format.STORIES, Format.HTML),
+        )
+    _print(output_format, report, trusted_proxies or [])
 
 
-def _print(form: Format, report: "ScanReport", review: "Review", proxies: list[str]) -> None:
+def _print(form: Format, report: "ScanReport", proxies: list[str]) -> None:
     from urlsift.service.findings.blocklist import block_list
     from urlsift.service.reports.exports.blocklist import encode_blocks
     from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
@@ -185,5 +176,5 @@ def _print(form: Format, report: "ScanReport", review: "Review", proxies: list[s
         write_result(render_report(report).encode())
     else:
         networks = [ip_network(proxy, strict=False) for proxy in proxies]
-        blocks = block_list([review], report.query, proxies=networks)
+        blocks = block_list([report.review], report.query, proxies=networks)
         write_result(encode_blocks(blocks, cast("BlockFormat", form.value)))

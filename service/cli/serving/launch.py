@@ -112,8 +112,9 @@ def _check_store(settings: Settings) -> None:
 
 
 def _child_environment() -> dict[str, str]:
+    # glibc otherwise keeps the freed memory of each thread apart, so a process creeps upwards.
     # Under a read-only home each process would pick a temporary cache of its own.
-    return {**os.environ, PREFIX + "CACHE_DIR": str(cache_folder())}
+    return {"MALLOC_ARENA_MAX": "2", **os.environ, PREFIX + "CACHE_DIR": str(cache_folder())}
 
 
 def _warm_up(supervisor: Supervisor, stack: ExitStack) -> None:

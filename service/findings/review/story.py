@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from urlsift.service.core.times import iso_times
 from urlsift.service.findings.explanation import Explanation, explain
 from urlsift.service.findings.finding import Finding, Share
-from urlsift.service.findings.review.query import is_client
+from urlsift.service.findings.networks import is_client
 from urlsift.service.findings.review.review import Review
 
 STORY_COLUMNS = ("client", "time", "bytes")

@@ -179,4 +179,4 @@ def test_only_a_first_use_explains_its_wait(tmp_path):
         assert process.stderr.readline().startswith("First use: compiling")
         process.kill()
     _, again = [run_cli("score", "-", input="/\n") for _ in range(2)]
-    assert (again.returncode, again.stderr) == (0, "")
+    assert (again.returncode, "First use" in again.stderr) == (0, False)

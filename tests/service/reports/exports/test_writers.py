@@ -113,7 +113,7 @@ def test_no_format_lets_a_url_act_on_the_terminal():
     outputs = [encode(batch) for encode in (encode_jsonl, encode_csv, encode_scores)]
     outputs += [findings_jsonl(findings), findings_csv(findings).partition(b"\n")[2]]
     lines = [bytes(output).decode().removesuffix("\n") for output in outputs]
-    report = ScanReport({}, Page(findings, 1), Query(text=HOSTILE), ZoneInfo("UTC"))
+    report = ScanReport({}, None, Page(findings, 1), Query(text=HOSTILE), ZoneInfo("UTC"))
     for line in [*lines, *(text.plain for text in finding_lines(report))]:
         assert line.isprintable()
 
