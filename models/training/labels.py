@@ -27,7 +27,6 @@ _STRANGE, _STRANGE_AND_SHARED = 10.0, 70.0
 _DEPARTS = 2.0  # and what it gains if it departs from its key group
 _FAMILIAR = 3  # uses of an n-gram; the traffic hides a few attacks
 _MOST_FAMILIAR_HERE = 0.4  # a field with more of its n-grams known at its key is the application's
-_CAUGHT_FIRST = 1000.0  # a flagged field is blamed before any strange one
 _NEAR_MISS = -2.0  # the margin that a field needs where labels are not to be trusted
 _BULK, _MOST_INNOCENT = 50, 0.5  # among this many labels, this share without an attack is a slip
 
@@ -68,6 +67,8 @@ class Blame:
         is_usual |= np.isin(outlines(labelled.fields), self._outlines)
         is_routine = excused_margins(self._text, self._site, labelled) < np.minimum(margins, 0)
         is_suspect = (margins > PLAIN) & ~is_routine & ~(is_usual & (margins < 0))
+        rows = labelled.fields.rows  # where a request has a flagged field, no other is suspected
+        is_suspect &= (margins >= 0) | ~np.isin(rows, rows[is_suspect & (margins >= 0)])
         missed = np.flatnonzero(is_suspect & (margins < 0))
         is_suspect[missed] = self._share_familiar_here(labelled[missed]) < _MOST_FAMILIAR_HERE
         guilt = np.where(is_suspect, margins + _DEPARTS * departs, PLAIN)
@@ -76,8 +77,7 @@ class Blame:
         strange = np.flatnonzero(is_suspect & (~is_header | (margins > _NEAR_MISS)))
         if len(strange):
             guilt[strange] += self._strangeness(labelled.fields[strange])
-        caught_first = np.where(is_suspect & (margins >= 0), _CAUGHT_FIRST + margins, guilt)
-        worst = labelled.fields.highest_of_each_row(caught_first)
+        worst = labelled.fields.highest_of_each_row(guilt)
         worst = worst[worst >= 0]
         found = worst[guilt[worst] > 0]
         if len(worst) >= _BULK and len(found) < (1 - _MOST_INNOCENT) * len(worst):

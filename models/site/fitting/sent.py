@@ -38,6 +38,8 @@ class Sent:
         return len(self.fields)
 
     def __getitem__(self, chosen: Mask | Integers) -> Self:
+        if chosen.dtype == np.bool_ and chosen.all():
+            return self
         columns = (self.fields, self.ids, self.margins, self.kinds, self.clients, self.places)
         return type(self)(*(column[chosen] for column in columns))  # type: ignore[arg-type]
 
