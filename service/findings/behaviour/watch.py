@@ -11,15 +11,16 @@ import pyarrow as pa
 
 from urlsift.featurizer.kernels.hashing import Ids, combine
 from urlsift.featurizer.kernels.texts import Integers
-from urlsift.service.findings.behaviour.counters import Counters
+from urlsift.service.findings.behaviour.counters import Counters, Records
 from urlsift.service.findings.behaviour.pattern import Match, Site
 from urlsift.service.findings.behaviour.patterns import PATH_GUESSING, PATTERNS
-from urlsift.service.findings.sightings import NEVER_FIRST, NEVER_LAST, Pool, Sightings
+from urlsift.service.findings.sightings import ALL_CLIENTS, NEVER_FIRST, NEVER_LAST, Pool, Sightings
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.findings.site.crowds import Crowds
 from urlsift.service.findings.site.traffic import Traffic
 
 DAY_SLOTS = 2**14  # counters for each pattern. Stored queues hold the numbers of their slots.
+_COUNTERS_PER_MATCH = 1024
 _SLOTS_PER_MATCH = 16  # which bounds the findings of a pattern
 
 
@@ -63,9 +64,10 @@ class Watch:
 
     def _sightings_of(self, kind: str, matches: Sequence[Match], counters: Counters) -> Sightings:
         """Each counter gives its examples, the first of which stands for its other requests too."""
-        records = np.concatenate([match.records for match in matches])
+        kept, floors = zip(*(_pooled(match.records) for match in matches), strict=True)
+        records = np.concatenate(kept)
         owners, examples = counters.examples(records)
-        sizes = [len(match.records) for match in matches]
+        sizes = [len(some) for some in kept]
         of_match = np.repeat(np.arange(len(matches)), sizes)[owners]
         seen, records = Sightings.of(examples, self._zone), records[owners]
         is_first = np.diff(owners, prepend=-1) != 0
@@ -75,6 +77,10 @@ class Watch:
             return np.asarray(own + is_first * (totals - shown))
 
         in_concert = np.array([match.in_concert for match in matches])[of_match]
+        floor = np.array(floors, np.uint64)[of_match]
+        pools = np.select(
+            [in_concert, records["client"] >= floor], [Pool.PAYLOADS, Pool.CLIENTS], Pool.NOTHING
+        )
         timed = records["last"] > 0
         return seen.replace(
             count=with_rest(records["count"], seen["count"]),
@@ -82,7 +88,8 @@ class Watch:
             first_seen=np.where(timed, records["first"], NEVER_FIRST),
             last_seen=np.where(timed, records["last"], NEVER_LAST),
             outcome=np.array([match.outcome for match in matches], np.int8)[of_match],
-            pool=np.where(in_concert, Pool.PAYLOADS, Pool.NOTHING).astype(np.int8),
+            pool=pools.astype(np.int8),
+            client_floor=floor,
             shared=self._site().are_shared(records, examples),
             tiebreak=combine(
                 seen["tiebreak"], np.arange(len(seen)) - np.searchsorted(owners, owners)
@@ -92,6 +99,17 @@ class Watch:
             subject_ids(kind, [match.subject for match in matches])[of_match],
             pa.array([match.reason for match in matches]).take(of_match),
         )
+
+
+def _pooled(records: Records) -> tuple[Records, np.uint64]:
+    """Let one counter stand for a crowd's rest. Also return the smallest client id among those."""
+    if len(records) <= _COUNTERS_PER_MATCH:
+        return records, ALL_CLIENTS
+    records = records[np.argsort(records["client"], kind="stable")]
+    kept, rest = records[:_COUNTERS_PER_MATCH].copy(), records[_COUNTERS_PER_MATCH - 1 :]
+    for name, total in (("count", np.sum), ("bytes", np.sum), ("first", np.min), ("last", np.max)):
+        kept[name][-1] = total(rest[name])
+    return kept, rest["client"][0]
 
 
 def subject_ids(kind: str, subjects: Sequence[tuple[object, ...]]) -> Ids:

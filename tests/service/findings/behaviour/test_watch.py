@@ -68,6 +68,9 @@ def test_a_flood_of_clients_neither_grows_the_state_nor_hides_a_guesser():
     assert len(late.to_bytes()) < 1.2 * len(early.to_bytes())
     alone = [one for one in behaviour(late) if one["client_samples"] == ["-1"]]
     assert [one["count"] for one in alone] == [6 * rows // 1000]
+    (crowd,) = (one for one in behaviour(late) if one["clients"] > 1)
+    assert crowd["clients"] == pytest.approx(crowd["count"], rel=0.1)
+    assert len(late.snapshot().suspects) < 1100
 
 
 def test_a_notice_is_one_finding_however_often_it_is_announced():
