@@ -10,6 +10,8 @@ from urlsift.service.api.auth import require_analyst
 from urlsift.service.api.bodies import UrlOrRequest, UrlsRoute
 from urlsift.service.api.context import AppContext
 from urlsift.service.api.routes.score import ScoreResult
+from urlsift.service.findings.behaviour.notices import NEW_ROUTINE
+from urlsift.service.findings.behaviour.patterns import PATTERNS
 from urlsift.service.findings.explanation import KINDS, Explanation, explain
 from urlsift.service.findings.outcomes import NOTABLE_OUTCOMES, OUTCOMES
 from urlsift.service.jobs.scorer.trial import try_request
@@ -37,6 +39,7 @@ class ExplainedScore(ScoreResult):
 
 class Terms(BaseModel):
     kinds: dict[str, str] = Field(description="The full name of each built-in kind of attack.")
+    behaviours: list[str] = Field(description="The kinds that only a finding has, never a request.")
     outcomes: list[str] = Field(description="Worst first.")
     notable: list[str] = Field(description="The outcomes that are worth a look.")
 
@@ -56,5 +59,9 @@ async def explain_url(body: ExplainRequest, context: AppContext) -> ExplainedSco
 @router.get("/terms")
 async def terms() -> Terms:
     """List the values of a finding's `kind` and `outcome`."""
-    kinds = {kind: about.name for kind, about in KINDS.items()}
-    return Terms(kinds=kinds, outcomes=list(OUTCOMES), notable=list(NOTABLE_OUTCOMES))
+    return Terms(
+        kinds={kind: about.name for kind, about in KINDS.items()},
+        behaviours=[*(pattern.kind for pattern in PATTERNS), NEW_ROUTINE],
+        outcomes=list(OUTCOMES),
+        notable=list(NOTABLE_OUTCOMES),
+    )

@@ -214,6 +214,20 @@ def test_new_findings_light_up_the_button_and_move_no_row(page, day, record, vis
     expect_cursor(page, 1)
 
 
+def test_behaviour_and_known_exploits_say_what_they_are(page, day, record, visit):
+    guess = {"url": "/wp-login.php", "method": "POST", "status": 200, "client": "192.0.2.50"}
+    guesses = (guess | {"time": f"{day}T12:{n // 30:02}:{n % 30:02}Z"} for n in range(300))
+    record(*guesses, "/vendor/phpunit/phpunit/src/Util/PHP/eval-stdin.php")
+    visit(f"queue?day={day}")
+    expect(rows(page).filter(has_text="Password guessing")).to_contain_text("300 POSTs")
+    rows(page).filter(has_text="CVE-2017-9841").click()
+    expect(page.get_by_label("Detail").locator(".facts").first).to_contain_text("CWE-")
+
+    visit(f"requests?day={day}&exploit=CVE-2017-9841")
+    expect(page.get_by_role("heading", name="1 request on")).to_be_visible()
+    expect(page.get_by_role("option", name="Password guessing")).to_have_count(0)
+
+
 def test_ignore_like_this_shows_what_it_hides_and_can_be_deleted(page, day, record, visit):
     record(*THREE)
     visit(f"queue?day={day}")

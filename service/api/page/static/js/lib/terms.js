@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 
-export const terms = { kinds: {}, outcomes: [], notable: [] };
+export const terms = { kinds: {}, behaviours: [], outcomes: [], notable: [] };
 
 export async function loadTerms() {
   Object.assign(terms, await get("explain/terms"));

@@ -53,10 +53,11 @@ export class Detail {
     url.scrollTop = (url.querySelector("mark")?.offsetTop ?? 0) - url.clientHeight / 2;
   }
 
-  #links({ day, url, clients, client_samples: [client] }) {
+  #links({ day, url, kind, clients, client_samples: [client] }) {
     const path = url.split(/[?#]/, 1)[0];
     return h(
       "p.links",
+      kind === "new-routine" && h("a", { href: href("model") }, "Refuse it in the Model view"),
       clients === 1 && h("a", { href: href("story", { day, client }) }, "This client’s story"),
       h("a", { href: href("requests", { day, path }) }, "Who else asked for this path?"),
       h("button.link", { onclick: this.#events.ignore }, "Ignore like this…"),

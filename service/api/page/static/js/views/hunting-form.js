@@ -15,7 +15,8 @@ const TIME = { type: "datetime-local", step: 1 };
 
 export function huntingForm(filters, onSearch) {
   const search = (name, label) => searchField(name, label, filters[name]);
-  const list = (name, options) => choice(name, options, filters[name]);
+  // Behaviour shows in many requests together, so no single one has such a kind.
+  const kinds = Object.entries(terms.kinds).filter(([kind]) => !terms.behaviours.includes(kind));
   const input = (name, attributes) => h("input", { name, value: filters[name], ...attributes });
   const field = (label, control) => h("label.field", h("span", label), control);
   const more = [
@@ -24,7 +25,7 @@ export function huntingForm(filters, onSearch) {
     field("Method", input("method", { placeholder: "POST" })),
     field("User agent", input("user_agent", { placeholder: "Any part of it" })),
     field("Flagged", choice("malicious", FLAGGED, filters.malicious, "Flagged")),
-    field("Kind", list("kind", { "": "Any kind", ...terms.kinds })),
+    field("Kind", choice("kind", { "": "Any kind", ...Object.fromEntries(kinds) }, filters.kind)),
     field("Known exploit", input("exploit", { list: "exploits", placeholder: "CVE-2021-44228" })),
     field("Lowest score", input("min_score", SCORE)),
     field("Highest score", input("max_score", SCORE)),

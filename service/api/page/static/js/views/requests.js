@@ -89,7 +89,8 @@ function busiest({ clients, client_total: total }, clientLink) {
 
 function columns(clientLink) {
   const flag = ({ malicious, kind, exploit }) =>
-    malicious && h("span.badge.danger", visible(exploit?.name ?? kindName(kind)));
+    malicious &&
+    h("span.badge.danger", { title: exploit?.name }, visible(exploit?.id ?? kindName(kind)));
   return [
     { name: "Time", cell: ({ time }) => h("span.number", format.moment(time)) },
     { name: "Client", cell: ({ client }) => (client ? clientLink(client) : format.NOTHING) },
