@@ -11,6 +11,7 @@ from urlsift.service.api.auth import require_analyst
 from urlsift.service.api.context import AppContext
 from urlsift.service.api.routes.days import Day, Lag, today, wait_for_worker
 from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.sources import Source, Sources
 
 MAX_DAYS = 1000
 
@@ -50,6 +51,7 @@ class DayRange(BaseModel):
     timezone: str
     days: list[date] = Field(description="Every day that holds data, oldest first.")
     items: list[DayFigures]
+    unread_sources: list[Source] = Field(description="Those whose lines are all being skipped.")
     lag: Lag
 
 
@@ -82,11 +84,13 @@ async def day_range(
     days = await asyncio.to_thread(context.reviews.days.days)
     chosen = [day for day in days if (start or day) <= day <= (end or day)][-limit:]
     items = await asyncio.to_thread(_figures, context.reviews, chosen)
+    unread = await asyncio.to_thread(Sources(context.blocking_redis, context.keys).unread)
     return DayRange(
         today=today(context),
         timezone=context.settings.timezone.key,
         days=days,
         items=items,
+        unread_sources=unread,
         lag=lag,
     )
 

@@ -56,6 +56,13 @@ def test_every_view_says_that_the_worker_has_stopped(page, api, settings, visit)
     expect(page.get_by_text("The service cannot be reached")).to_be_visible()
 
 
+def test_a_source_whose_lines_are_all_skipped_is_named(page, api, visit):
+    api.post("/ingest", params={"source": "edge-2"}, content="<b>disk full</b>\n" * 50)
+    visit("try")
+    expect(page.locator(".notices")).to_contain_text("Every line from edge-2 is being skipped")
+    expect(page.locator(".notices")).to_contain_text("<b>disk full</b>")
+
+
 # Fourteen hours ahead of UTC, and a day ahead of the browser.
 @pytest.mark.parametrize("settings_overrides", [{"timezone": "Pacific/Kiritimati"}])
 def test_midnight_is_the_services_and_moves_no_open_queue(page, api, settings, visit):

@@ -215,8 +215,9 @@ def test_new_findings_light_up_the_button_and_move_no_row(page, day, record, vis
 
 
 def test_behaviour_and_known_exploits_say_what_they_are(page, day, record, visit):
-    guess = {"url": "/wp-login.php", "method": "POST", "status": 200, "client": "192.0.2.50"}
-    guesses = (guess | {"time": f"{day}T12:{n // 30:02}:{n % 30:02}Z"} for n in range(300))
+    guess = {"url": "/wp-login.php", "method": "POST", "status": 200, "bytes": 5000}
+    times = (f"{day}T12:{n // 30:02}:{n % 30:02}Z" for n in range(300))
+    guesses = (guess | {"client": "192.0.2.50", "time": time} for time in times)
     record(*guesses, "/vendor/phpunit/phpunit/src/Util/PHP/eval-stdin.php")
     visit(f"queue?day={day}")
     expect(rows(page).filter(has_text="Password guessing")).to_contain_text("300 POSTs")

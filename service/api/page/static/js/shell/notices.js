@@ -4,7 +4,7 @@ import * as api from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { poll } from "../lib/timing.js";
-import { visible } from "../parts/sent.js";
+import { sent, visible } from "../parts/sent.js";
 
 const POLL_MS = 10_000;
 // The worker folds every few seconds, so a shorter lag is not worth a word.
@@ -14,7 +14,7 @@ const NOTABLE_LAG_SECONDS = 30;
 export function lookAtService() {
   const calendar = api.get("scores/days", { limit: 1 });
   calendar.then(
-    ({ lag }) => show(lagNotice(lag)),
+    ({ lag, unread_sources: sources }) => show(lagNotice(lag), sources.map(sourceNotice)),
     (error) => show(notice(`${visible(error.message)} What is on screen may be out of date.`)),
   );
   return calendar;
@@ -38,4 +38,12 @@ function lagNotice({ requests, seconds, worker_alive: isAlive, error }) {
   if (!isAlive) return notice(`No worker is running. ${waiting}`);
   if (seconds < NOTABLE_LAG_SECONDS) return null;
   return notice(`The worker is ${format.count(Math.round(seconds))} seconds behind. ${waiting}`);
+}
+
+function sourceNotice({ name, skipped_in_a_row: skipped, example }) {
+  return notice(
+    `Every line from ${visible(name)} is being skipped (${format.count(skipped)} so far). `,
+    ["Name its format with ", h("code", "--log-format"), " or ", h("code", "?log_format="), ". "],
+    example && ["For example: ", sent(example)],
+  );
 }
