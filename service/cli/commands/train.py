@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from urlsift.service.cli.inputs import AttackFiles, Files, LogFormat, TrustedProxies
+from urlsift.service.cli.inputs import AttackFiles, Files, LogFormat, Site, TrustedProxies
 from urlsift.service.cli.learning import (
     ExamplesOption,
     Preset,
@@ -32,6 +32,7 @@ def train(
     examples: ExamplesOption = None,
     log_format: LogFormat = None,
     trusted_proxies: TrustedProxies = None,
+    site: Site = None,
 ) -> None:
     """Learn a site from its traffic, and write a model file for `score`."""
     from urlsift.service.logs import ReadOptions, read_requests
@@ -40,7 +41,10 @@ def train(
 
     check_inputs(files, attacks)
     _check_destination(out, [*files, *(attacks or ())])
-    known_attacks, options = read_known_attacks(attacks), ReadOptions(log_format, trusted_proxies)
+    known_attacks, options = (
+        read_known_attacks(attacks),
+        ReadOptions(log_format, trusted_proxies, site),
+    )
     detector, tally = learn(
         files, lambda tally: read_requests(files, options, tally), known_attacks, preset, examples
     )

@@ -13,6 +13,7 @@ from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.labels import LabelStore
 from urlsift.service.storage.redis.models import History, ModelRegistry, TrainingData
 from urlsift.service.storage.redis.progress import Progress, read_progress_blocking
+from urlsift.service.storage.redis.sources import Source, Sources
 from urlsift.service.storage.redis.trainings import Run, TrainingLog
 from urlsift.service.storage.redis.verdicts import VerdictStore
 
@@ -62,6 +63,7 @@ def read_status(settings: Settings, client: redis.Redis) -> tuple[History, Train
         _hold(history),
         f"Gathered for training: {status.gathered.describe()}.",
         _worker(progress),
+        *map(_unread, Sources(client, keys).unread()),
         _last(status.last, settings.timezone),
         _next(status, settings.timezone, now),
     ]
@@ -91,6 +93,14 @@ def _worker(progress: Progress) -> str | None:
     if progress.lag_seconds > NOTABLE_LAG_SECONDS:
         return f"The worker is {progress.lag_seconds:,.0f} seconds behind. {waiting}"
     return None
+
+
+def _unread(source: Source) -> str:
+    example = f", such as: {source.example}" if source.example else ""
+    return (
+        f"Every line from {source.name} is being skipped ({source.skipped:,} so far){example}. "
+        "Name its format with --log-format or ?log_format=."
+    )
 
 
 def _last(run: Run | None, zone: ZoneInfo) -> str:

@@ -23,6 +23,14 @@ def test_a_new_install_lists_no_version_and_says_that_no_worker_runs(api):
     assert "No worker is running" in " ".join(answer["training"]["summary"])
 
 
+def test_the_status_names_a_source_whose_lines_are_all_skipped(api):
+    api.post("/ingest", params={"source": "web-2", "log_format": "combined"}, content="?\n" * 200)
+
+    summary = " ".join(api.get("/models").json()["training"]["summary"])
+
+    assert "web-2 is being skipped (200 so far)" in summary
+
+
 def test_a_training_that_is_asked_for_shows_as_due(api):
     response = api.post("/models/train")
 
