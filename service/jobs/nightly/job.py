@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from importlib.metadata import version as package_version
@@ -14,14 +14,15 @@ import redis
 
 from urlsift.models import Detector, ModelError
 from urlsift.models.examples import Example, load_examples
-from urlsift.models.training import Labels, Preset, fit_detector, summarize_traffic
+from urlsift.models.training import Labels, Preset, TrafficSummary, fit_detector
 from urlsift.service.core.errors import UserError
-from urlsift.service.core.records import REQUEST_SCHEMA
 from urlsift.service.core.settings import Settings
-from urlsift.service.jobs.nightly.cluster import dask_cluster
+from urlsift.service.core.text import counted
+from urlsift.service.jobs.nightly.cluster import summarize_on_cluster
 from urlsift.service.jobs.nightly.gate import compare
-from urlsift.service.jobs.nightly.sample import RecentTraffic
+from urlsift.service.jobs.nightly.sample import recently_served
 from urlsift.service.jobs.nightly.schedule import MIN_REQUESTS
+from urlsift.service.jobs.nightly.shares import Share, cut_into_shares, merge
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.labels import LabelStore
@@ -80,6 +81,7 @@ class TrainingJob:
         self._keys = Keys(settings.key_prefix)
         self._registry = ModelRegistry(client, self._keys)
         self._started = time.monotonic()
+        self._warnings: list[str] = []
 
     def execute(self) -> None:
         """Train and record how it ended. If Redis fails, raise, so that the run is tried again."""
@@ -151,18 +153,14 @@ class TrainingJob:
         return None
 
     def _train(self, archive: Archive, inputs: Inputs) -> ModelCard:
-        traffic = RecentTraffic()
-        newest_first = archive.read(reversed(inputs.requests), REQUEST_SCHEMA.names)
-        scheduler = self._settings.dask_scheduler
-        with dask_cluster(scheduler) if scheduler else nullcontext():
-            summary = summarize_traffic(traffic.watch(newest_first), preset=inputs.preset)
-
+        shares = cut_into_shares(inputs.requests)
+        summary = merge(self._summaries(archive, shares, inputs.preset), inputs.preset)
         # The gate judges the very bytes that the scorers will load.
         file = fit_detector(summary, inputs.labels(), examples=inputs.examples).to_bytes()
         candidate = Detector.from_bytes(file)
 
-        best, warnings = self._best(inputs.preset)
-        comparison = compare(candidate, best, traffic.served(), inputs.examples)
+        served = recently_served(shares[0].read(archive))
+        comparison = compare(candidate, self._best(inputs.preset), served, inputs.examples)
         checks = comparison.checks
         card = ModelCard(
             run=self._run.id,
@@ -174,19 +172,39 @@ class TrainingJob:
             inputs_digest=inputs.digest(),
             compared_with=comparison.reference,
             checks=checks,
-            warnings=warnings + [check.summary for check in checks if check.result == "warn"],
+            warnings=[*self._warnings, *(c.summary for c in checks if c.result == "warn")],
             refusal=" ".join(check.summary for check in checks if check.result == "refuse") or None,
             detector=candidate.card,
         )
         return self._registry.publish(card, file, is_best=comparison.is_best)
 
-    def _best(self, preset: Preset) -> tuple[tuple[str, Detector] | None, list[str]]:
-        """Return the best version, if it is one of this preset, or why it cannot be loaded."""
+    def _summaries(
+        self, archive: Archive, shares: list[Share], preset: Preset
+    ) -> Iterator[TrafficSummary]:
+        scheduler = self._settings.dask_scheduler
+        if not scheduler:
+            yield from (share.summarize(archive, preset) for share in shares)
+            return
+        address = self._settings.archive_url or archive.storage.root
+        unread = 0
+        results = summarize_on_cluster(scheduler, address, shares, preset)
+        for share, summary in zip(shares, results, strict=True):
+            unread += summary is None
+            yield summary or share.summarize(archive, preset)
+        if unread:
+            self._warnings.append(
+                f"Dask's nodes could not read {counted(unread, 'share')} of the archive, so the "
+                "worker did. Set URLSIFT_ARCHIVE_URL to an address that they all reach."
+            )
+
+    def _best(self, preset: Preset) -> tuple[str, Detector] | None:
+        """Return the best version, if it has this preset and can be loaded."""
         history = self._registry.history()
         card = history.card(history.best)
         if card is None or card.preset != preset:
-            return None, []
+            return None
         try:
-            return (card.version, self._registry.detector(card.version)), []
+            return card.version, self._registry.detector(card.version)
         except (ModelError, UserError) as error:  # then a replacement is all the more needed
-            return None, [f"{card.version} could not be loaded for comparison: {error}."]
+            self._warnings.append(f"{card.version} could not be loaded for comparison: {error}.")
+            return None

@@ -1,6 +1,6 @@
-"""The site's own requests, kept aside for the gate while the traffic streams past."""
+"""Samples of the site's own requests, from which the gate makes its test."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -14,26 +14,17 @@ COMMON_CLIENTS = 3  # a URL is common once this many clients have been served it
 _FIRST_REDIRECT, _NOT_MODIFIED = 300, 304
 
 
-class RecentTraffic:
-    def __init__(self) -> None:
-        self._batches: list[pa.RecordBatch] = []
-
-    def watch(self, newest_first: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Yield all the traffic, and keep the newest of it."""
-        room, size = RECENT_REQUESTS, 0
-        for batch in newest_first:
-            if room and size < RECENT_BYTES:
-                self._batches.append(kept := batch.slice(0, room))
-                room, size = room - len(kept), size + kept.nbytes
-            yield batch
-
-    def served(self) -> pa.Table:
-        """Return those that the site answered. A redirect says nothing about a request."""
-        recent = pa.Table.from_batches(self._batches, REQUEST_SCHEMA)
-        status = pc.field("status")
-        return recent.filter(
-            status.is_null() | (status < _FIRST_REDIRECT) | (status == _NOT_MODIFIED)
-        )
+def recently_served(newest_first: Iterable[pa.RecordBatch]) -> pa.Table:
+    """Return the newest requests that the site answered. A redirect says nothing about one."""
+    batches, room, size = [], RECENT_REQUESTS, 0
+    for batch in newest_first:
+        batches.append(kept := batch.slice(0, room))
+        room, size = room - len(kept), size + kept.nbytes
+        if not room or size >= RECENT_BYTES:
+            break
+    status = pc.field("status")
+    is_served = status.is_null() | (status < _FIRST_REDIRECT) | (status == _NOT_MODIFIED)
+    return pa.Table.from_batches(batches, REQUEST_SCHEMA).filter(is_served)
 
 
 def common(requests: pa.Table) -> pa.Table:

@@ -3,23 +3,24 @@
 Every address is spelled out, because Dask otherwise finds its own by a route to a public one.
 """
 
+import io
+import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
 from distributed import Client
-from joblib import parallel_config
-from joblib.parallel import ThreadingBackend
 
 from tests.support.programs import free_port
 from tests.support.shop import shop_requests
-from urlsift.models import Detector
-from urlsift.models.training import summarize_traffic
-from urlsift.service.core.records import request_batch
-from urlsift.service.jobs.nightly import cluster
+from tests.support.sites import harmless_days
+from tests.support.waiting import wait_until
+from urlsift.service.jobs.nightly import cluster, shares
+from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.models import ModelRegistry
 
 pytestmark = pytest.mark.slow
@@ -32,7 +33,7 @@ START_SECONDS = 300
 def dask(*args, cwd):
     with subprocess.Popen([sys.executable, "-m", "dask", *args, *ON_LOOPBACK], cwd=cwd) as process:
         try:
-            yield
+            yield process
         finally:
             process.kill()
 
@@ -47,44 +48,55 @@ def scheduler(tmp_path):
         yield client
 
 
-def test_a_cluster_trains_the_same_model_as_one_machine(
-    scheduler, record, train, redis_client, keys, tmp_path
-):
-    for seed in range(7):  # enough for more than one task
-        record(shop_requests(10_000, seed=seed))
-    address = scheduler.scheduler.address
-    options = ["--no-nanny", "--nthreads", "1", "--local-directory", str(tmp_path)]
-    with ExitStack() as workers:
-        for _ in range(2):
-            workers.enter_context(dask("worker", address, *options, cwd=tmp_path))
-        scheduler.wait_for_workers(2, timeout=START_SECONDS)
+@pytest.fixture
+def start_nodes(scheduler, tmp_path):
+    with ExitStack() as stack:
 
+        def start(count):
+            options = ["--no-nanny", "--nthreads", "1", "--local-directory", str(tmp_path)]
+            command = ["worker", scheduler.scheduler.address, *options]
+            nodes = [stack.enter_context(dask(*command, cwd=tmp_path)) for _ in range(count)]
+            scheduler.wait_for_workers(count, timeout=START_SECONDS)
+            return nodes
+
+        yield start
+
+
+def test_a_node_killed_at_work_changes_nothing_in_the_model(
+    scheduler, start_nodes, record, train, api, redis_client, keys, monkeypatch
+):
+    monkeypatch.setattr(shares, "SHARE_REQUESTS", 700)
+    record(harmless_days(3))
+    address, nodes = scheduler.scheduler.address, start_nodes(2)
+
+    def kill_a_busy_node():
+        pids = scheduler.run(os.getpid)
+        [busy, *_] = wait_until(lambda: [n for n, tasks in scheduler.processing().items() if tasks])
+        next(node for node in nodes if node.pid == pids[busy]).kill()
+
+    with ThreadPoolExecutor() as pool:
+        killing = pool.submit(kill_a_busy_node)
         assert train("manual", dask_scheduler=address).describe() == "published v1."
-        assert sum(scheduler.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 1
+        killing.result()
+    assert len(scheduler.nthreads()) == 1
     assert train("manual").describe() == "published v2."
 
+    # Nodes that see no archive, as when it is on the worker's own disk.
+    scheduler.run(lambda: setattr(Archive, "parts", lambda self, day: []))
+    assert train("manual", dask_scheduler=address).describe() == "published v3."
+
+    warnings = [card["warnings"] for card in api.get("/models").json()["items"]]
+    assert "could not read 8 shares" in warnings[0][0]
+    assert warnings[1:] == [[], []]
     registry = ModelRegistry(redis_client, keys)
-    urls = [request["url"] for request in shop_requests(200, seed=99)] + ["/item?id=7'--", "/x?y=z"]
-    spread, local = (Detector.from_bytes(registry.file(v)).score(urls) for v in ("v1", "v2"))
-    np.testing.assert_array_equal(spread.score, local.score)
-    np.testing.assert_array_equal(spread.novelty, local.novelty)
+    spread, local, unread = (arrays_of(registry.file(version)) for version in ("v1", "v2", "v3"))
+    assert spread == local == unread
 
 
-def test_tasks_take_the_very_weights_that_are_sent_to_a_cluster_ahead_of_them():
-    arguments = []
-
-    class Recording(ThreadingBackend):
-        def submit(self, tasks, callback=None):
-            arguments.extend(argument for _, given, _ in tasks.items for argument in given)
-            return super().submit(tasks, callback)
-
-        def effective_n_jobs(self, n_jobs):
-            return 2  # with one, joblib would not use the backend
-
-    sent_ahead = Detector.starter().attack_model
-    with parallel_config(backend=Recording()):
-        summarize_traffic([request_batch({"url": ["/a"]})])
-    assert any(argument is sent_ahead for argument in arguments)
+def arrays_of(file):
+    """All of a model but its header, which holds the seconds that the fit took."""
+    with np.load(io.BytesIO(file)) as arrays:
+        return {name: arrays[name].tobytes() for name in arrays if name != "header"}
 
 
 def test_a_cluster_without_workers_fails_the_training_clearly(

@@ -11,7 +11,6 @@ from urlsift.models.examples import load_examples
 from urlsift.models.training import fit_detector, summarize_traffic
 from urlsift.service.core.records import request_batch
 from urlsift.service.jobs.nightly import gate, sample
-from urlsift.service.jobs.nightly.sample import RecentTraffic
 
 
 def flags(size, flagged):
@@ -42,9 +41,7 @@ def test_a_check_says_what_it_found():
 
 
 def served(batch):
-    traffic = RecentTraffic()
-    list(traffic.watch([batch]))
-    return traffic.served()
+    return sample.recently_served([batch])
 
 
 @pytest.fixture(scope="module")
@@ -139,14 +136,13 @@ def test_a_site_that_served_nothing_still_has_attacks_to_be_tested_on(examples):
 
 
 @pytest.mark.parametrize("batch_size", [7, 1000, 3000])
-def test_all_the_traffic_is_passed_on_and_the_newest_is_kept(monkeypatch, batch_size):
+def test_only_the_newest_traffic_is_sampled(monkeypatch, batch_size):
     monkeypatch.setattr(sample, "RECENT_REQUESTS", 2000)
-    requests, traffic = request_batch({"url": [b"%d" % n for n in range(3000)]}), RecentTraffic()
+    requests = request_batch({"url": [b"%d" % n for n in range(3000)]})
 
-    passed_on = traffic.watch(requests.slice(n, batch_size) for n in range(0, 3000, batch_size))
+    kept = sample.recently_served(requests.slice(n, batch_size) for n in range(0, 3000, batch_size))
 
-    assert pa.concat_batches(list(passed_on)) == requests
-    assert traffic.served() == pa.table(requests[:2000])
+    assert kept == pa.table(requests[:2000])
 
 
 def test_common_urls_are_those_served_to_several_clients():
