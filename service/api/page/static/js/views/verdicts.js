@@ -14,7 +14,7 @@ import { whenSaved } from "../triage/outbox.js";
 
 const PAGE_ROWS = 100;
 const FILTER = { "": "Any verdict", attack: "Marked attack", benign: "Marked benign" };
-const ABOUT = "A verdict keeps the same finding out of later queues, and teaches the next model.";
+const ABOUT = "A verdict keeps the same finding out of later queues, and may teach the next model.";
 const NONE = "None yet. In the queue, press A or B on a finding.";
 
 export async function verdictsView({ params, session, signal }) {
