@@ -1,9 +1,9 @@
-"""URL bytes to fields to features. Pure: no I/O and no model.
+"""URL bytes to fields to features. It knows no model.
 
-URL -> fields -+-> decoding -> tokens -> ngrams     what the attack model sees
-               +-> events                           what the site profile counts
-               +-> key_groups                       the paper's 800 columns
-               +-> secrets                          what must never be stored
+kernels/    what all byte-level code stands on
+parsing/    a URL's fields, and the texts that they decode to
+features/   what the models see of them
+secrets/    what must never be stored
 """
 
 from typing import TYPE_CHECKING
