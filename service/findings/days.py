@@ -21,12 +21,20 @@ def day_numbers(times: pa.Array, zone: ZoneInfo | str) -> Integers:
     zone = ZoneInfo(str(zone))
     seconds = times.cast(pa.int64()).fill_null(0).to_numpy() // 1000
     seconds = seconds.clip(0, _LAST_SECOND)
+    if (fixed := zone.utcoffset(None)) is not None:
+        offsets = np.full(len(seconds), int(fixed.total_seconds()))
+    else:
+        offsets = _changing_offsets(seconds, zone)
+    return np.where(times.is_valid(), (seconds + offsets) // _DAY_SECONDS, NO_DAY)
+
+
+def _changing_offsets(seconds: Integers, zone: ZoneInfo) -> Integers:
     offsets = _offsets(seconds, zone, _DAY_SECONDS)
     # Only on the days on which the clocks change is each time looked up more closely.
     changing = offsets != _offsets(seconds + _DAY_SECONDS, zone, _DAY_SECONDS)
     if changing.any():
         offsets[changing] = _offsets(seconds[changing], zone, _OFFSET_STEP_SECONDS)
-    return np.where(times.is_valid(), (seconds + offsets) // _DAY_SECONDS, NO_DAY)
+    return offsets
 
 
 def _offsets(seconds: Integers, zone: ZoneInfo, step: int) -> Integers:

@@ -100,7 +100,7 @@ class Counters:
         for row, given in zip(details, (answers, items, marked, passed), strict=True):
             if given is not None:
                 row[:] = given
-        keys = combine(places, requests["client"][rows], details[0]) | np.uint64(1)
+        keys = _keys(places, requests["client"][rows], details[0])
         slots, numbers = np.zeros((2, len(rows)), np.int64)
         table = (self._keys, self._claims, self._records, _BLANK, self._protected)
         _count(*table, requests, rows, keys, places, details, slots, numbers)
@@ -129,7 +129,7 @@ class Counters:
         if len(records) == 0:
             return {}
         columns = {field: records[field] for field in COUNTER.names or ()}
-        columns |= {"key": self._keys[records["slot"]], "claim": self._claims[records["slot"]]}
+        columns["claim"] = self._claims[records["slot"]]
         return {name: pa.record_batch(columns), f"{name} examples": self._examples}
 
     def load(self, tables: Mapping[str, pa.RecordBatch], name: str) -> None:
@@ -140,7 +140,8 @@ class Counters:
         for field in COUNTER.names or ():
             records[field] = stored[field]
         self._records.put(slots, records)
-        self._keys[slots], self._claims[slots] = stored["key"], stored["claim"]
+        self._keys[slots] = _keys(records["place"], records["client"], records["answer"])
+        self._claims[slots] = stored["claim"]
         self._examples = as_scored(tables[f"{name} examples"], _NO_EXAMPLES.schema)
 
     def _keep_examples(
@@ -176,6 +177,10 @@ def distinct_items(records: Records) -> Integers:
 def mostly(records: Records, name: str) -> Mask:
     """Tell the counters of whose requests at least half are `name`, such as "quick"."""
     return np.asarray(2 * records[name].astype(np.int64) >= records["count"])
+
+
+def _keys(places: Ids, clients: Ids, answers: Integers) -> Ids:
+    return combine(places, clients, answers) | np.uint64(1)
 
 
 def _shortened(scored: pa.RecordBatch) -> list[pa.Array]:

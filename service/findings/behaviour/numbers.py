@@ -34,7 +34,9 @@ class Numbers(NamedTuple):
     values: Integers
 
     def where(self, mask: Mask) -> Self:
-        return self._make(column[mask] for column in self)
+        return type(self)(
+            self.rows[mask], self.templates[mask], self.names[mask], self.values[mask]
+        )
 
 
 def numbers_in(urls: pa.Array, wanted: Mask) -> Numbers:

@@ -74,8 +74,8 @@ class Groups:
 
 def dense_ranks(groups: Ids, members: Ids, *order: NDArray[np.generic]) -> Integers:
     """Rank the different members of each group from 0, each by its best row, then by its id."""
-    same = Groups(combine(groups, members), *order)
-    best = same.first
+    same = Groups(combine(groups, members))
+    best = same.best(*order)
     among = Groups(groups[best], *(column[best] for column in order), members[best])
     return among.ranks()[same.of_row]
 

@@ -171,7 +171,7 @@ class DayQueue:
     def _digest(self) -> None:
         if not self._buffer:
             return
-        scored = pa.concat_batches(self._buffer)
+        scored = pa.concat_batches(self._buffer) if len(self._buffer) > 1 else self._buffer[0]
         self._buffer, self._buffer_rows, self._buffer_bytes = [], 0, 0
         traffic = Traffic(scored, self._zone)
         self._crowds.count(traffic)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.featurizer.kernels.texts import Floats
-from urlsift.service.findings.columns.groups import Groups, dense_ranks
+from urlsift.service.findings.columns.groups import Groups
 from urlsift.service.findings.queue.grouping import SCANNER_REQUESTS, Type, group, sources
 from urlsift.service.findings.sightings import Pool, Sightings
 
@@ -106,8 +106,17 @@ def _beyond(limit: int, groups: Ids, members: Ids, among: Mask) -> Mask:
     """Return the rows whose member is not one of the `limit` smallest of its group."""
     if among.sum() <= limit:
         return np.zeros_like(among)
-    beyond = among.copy()
-    beyond[among] = dense_ranks(groups[among], members[among]) >= limit
+    rows = np.flatnonzero(among)
+    # In order of member, each group's members are counted without a sort on two columns.
+    rows = rows[np.argsort(members[rows])]
+    same = Groups(groups[rows])
+    crowded = (np.bincount(same.of_row) > limit)[same.of_row]
+    numbers = same.of_row[crowded].astype(np.min_scalar_type(len(same)))
+    order = np.argsort(numbers, kind="stable")
+    rows, numbers = rows[crowded][order], numbers[order]
+    seen = np.cumsum(np.diff(members[rows], prepend=np.uint64(0)) != 0)
+    beyond = np.zeros_like(among)
+    beyond[rows] = seen - seen[np.searchsorted(numbers, numbers)] >= limit
     return beyond
 
 

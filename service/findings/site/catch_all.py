@@ -28,11 +28,15 @@ _STEADY_HOME_SIZES = 3  # a home page that has had more is near too many sizes t
 def are_catch_all(served: pa.RecordBatch, hosts: Ids, file_types: Ids, baseline: Baseline) -> Mask:
     """Judge requests that were answered 2xx. `file_types` is 0 where no sensitive file is named."""
     sizes, refuses = size_classes(served), baseline.refuses_unknown_paths(hosts)
-    sized_files = (file_types != 0) & (sizes != NO_SIZE)
+    files = np.flatnonzero((file_types != 0) & (sizes != NO_SIZE))
 
-    def types_at(*size: Integers) -> Integers:
-        alike = Groups(combine(hosts, *size))
-        return np.where(sized_files, alike.count_distinct(file_types, sized_files)[alike.of_row], 0)
+    def types_at(size: Integers) -> Integers:
+        types = np.zeros(len(hosts), np.int64)
+        if len(files):
+            alike = Groups(combine(hosts[files], size[files]))
+            counts = alike.count_distinct(file_types[files], np.ones(len(files), np.bool_))
+            types[files] = counts[alike.of_row]
+        return types
 
     # The page may repeat the URL once or twice, which moves its size, perhaps into the next class.
     exact, lengths = response_bytes(served), np.asarray(pc.binary_length(served["url"]))

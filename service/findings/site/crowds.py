@@ -11,7 +11,8 @@ from urlsift.service.findings.site.traffic import Traffic
 
 # Addresses share slots, and only a busy one can matter. Each has two slots, so that a quiet
 # address is not taken for the busy one with which it shares one.
-_SLOTS = 1024
+_SLOT_BITS = 10
+_SLOTS = 2**_SLOT_BITS
 _BROWSERS = 16  # user agents are hashed into this many groups
 _REST = _BROWSERS  # the column for requests that are not ordinary: flagged, or refused
 
@@ -77,4 +78,4 @@ def _agent_ids(user_agents: pa.Array) -> Ids:
 
 def _slots(client_ids: Ids) -> tuple[Integers, Integers]:
     ids = client_ids.view(np.int64)
-    return ids % _SLOTS, _SLOTS + ids // _SLOTS % _SLOTS
+    return ids & _SLOTS - 1, _SLOTS + (ids >> _SLOT_BITS & _SLOTS - 1)
