@@ -55,7 +55,8 @@ class Routine(BaseModel):
     @property
     def summary(self) -> str:
         place = _PLACES.get(self.part) or f"`{self.name}`"
-        address = f"{self.host or ''}{self.path or ''}"
+        target = self.example if self.one_text else self.path
+        address = f"{self.host or ''}{target or ''}"
         reason = {
             "clients": f"{counted(self.clients, 'client')} sent it on {counted(self.days, 'day')}",
             "monitor": f"a monitor has polled it on {counted(self.days, 'day')}",
