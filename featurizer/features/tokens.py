@@ -88,7 +88,7 @@ def tokenize(text: Bytes, start: int, end: int, lexicon: Lexicon, tokens: Hashes
     _put(tokens, 0, np.uint64(_BEGIN), _BEGIN, False, start)
     at, count, spaced, repeats = start, 1, False, 0
     while at < end:
-        byte, stop = text[at], at + 1
+        byte, stop = text[np.uint64(at)], at + 1
         if _IS_BLANK[byte]:
             at, spaced = stop, True
             continue
@@ -127,7 +127,7 @@ def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
     """Read letters and digits, joined by underscores or single dashes."""
     at, identity, digits = start, HASH_SEED, 0
     while at < end:
-        byte = text[at]
+        byte = text[np.uint64(at)]
         if not IS_WORD[byte] and not (
             byte == _DASH and digits < at - start and at + 1 < end and IS_WORD[text[at + 1]]
         ):

@@ -64,8 +64,9 @@ def unescape_fully(text: Bytes, start: int, end: int) -> int:
 @inline
 def copy_field(data: Bytes, start: int, end: int, text: Bytes) -> int:
     """Copy a field to the start of `text`, ready for `unescape`, and return its length."""
-    for at in range(end - start):
-        byte = data[start + at]
+    field = data[start:end]  # an index that cannot be negative lets the loop use SIMD
+    for at in range(len(field)):
+        byte = field[at]
         text[at] = PLUS_OR_SPACE if byte == PLUS else byte
     return end - start
 

@@ -15,6 +15,7 @@ from urlsift.featurizer.kernels.alphabet import (
     IS_LETTER,
     LOWER,
     PERCENT,
+    PLUS_OR_SPACE,
     SEMICOLON,
     SLASH,
     ZERO,
@@ -23,7 +24,8 @@ from urlsift.featurizer.kernels.alphabet import (
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
 
-_U, _X, _OPEN_BRACE, _CLOSE_BRACE = b"ux{}"
+_U, _X, _CAPITAL_X, _OPEN_BRACE, _CLOSE_BRACE = b"uxX{}"
+_FIRST_LEAD = 0xC0  # of a sequence in UTF-8
 _LAST_CODE_POINT = 0x10FFFF
 _RAW_BYTE = 1 << 24  # marks a code that is written as one byte, not as UTF-8
 
@@ -54,23 +56,37 @@ _MAY_FOLLOW = 1 + 2 * byte_set("xX")
 @lean_kernel
 def unescape(text: Bytes, start: int, end: int) -> int:
     """Undo one layer of escapes in place and return the new end, which is `end` if none stood."""
+    if not _may_hold_escape(text[start:end]):
+        return end
     read = write = start
     while read < end:
-        byte = text[read]
+        byte = text[np.uint64(read)]
         code = width = 0
         if byte == PERCENT:
             code, width = _read_numbered(text, read, end, 1)
-        elif _MAY_ESCAPE[byte] & _MAY_FOLLOW[text[min(read + 1, end - 1)]]:
+        elif _MAY_ESCAPE[byte] & _MAY_FOLLOW[text[np.uint64(min(read + 1, end - 1))]]:
             code, width = _read_uncommon(text, read, end)
         if width == 0:
-            text[write] = byte
+            text[np.uint64(write)] = byte
             read, write = read + 1, write + 1
         elif code & _RAW_BYTE:
-            text[write] = code & 0xFF
+            text[np.uint64(write)] = code & 0xFF
             read, write = read + width, write + 1
         else:
             read, write = read + width, write_utf8(text, write, code)
     return write
+
+
+@inline
+def _may_hold_escape(span: Bytes) -> bool:
+    """Rule out most texts with comparisons alone, which run on many bytes at once."""
+    found, following = False, span[1:]
+    for at in range(len(following)):
+        byte = span[at]
+        found |= (byte == PERCENT) | (byte == AMPERSAND) | (byte == BACKSLASH)
+        found |= (byte >= _FIRST_LEAD) & (byte < PLUS_OR_SPACE)
+        found |= (byte == ZERO) & ((following[at] == _X) | (following[at] == _CAPITAL_X))
+    return found
 
 
 @inline
@@ -90,7 +106,8 @@ def _read_uncommon(text: Bytes, at: int, end: int) -> tuple[int, int]:
 def _read_numbered(text: Bytes, at: int, end: int, prefix: int) -> tuple[int, int]:
     """Read two hex digits after `prefix` bytes, or `u` and four hex digits after one."""
     if at + prefix + 2 <= end:
-        high, low = HEX_VALUE[text[at + prefix]], HEX_VALUE[text[at + prefix + 1]]
+        first = np.uint64(at + prefix)
+        high, low = HEX_VALUE[text[first]], HEX_VALUE[text[first + np.uint64(1)]]
         if high >= 0 and low >= 0:
             return _RAW_BYTE | (high * 16 + low), prefix + 2
     if at + 6 <= end and LOWER[text[at + 1]] == _U:

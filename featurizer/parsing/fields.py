@@ -135,8 +135,11 @@ def path_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
 def parameter_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """Return where the name of the parameter at `start` ends, and where its value ends."""
     at, name_end = start, end
-    while at < end and not (_MAY_END_PARAMETER[data[at]] and _separates(data, start, at, end)):
-        if data[at] == EQUALS and name_end == end:
+    while at < end:
+        byte = data[np.uint64(at)]
+        if _MAY_END_PARAMETER[byte] and _separates(data, start, at, end):
+            break
+        if byte == EQUALS and name_end == end:
             name_end = at
         at += 1
     return min(name_end, at), at

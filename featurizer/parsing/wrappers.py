@@ -94,8 +94,8 @@ def _next_run(text: Bytes, at: int, end: int) -> int:
 
 @inline
 def _closing_quote(text: Bytes, at: int, end: int) -> int:
-    while at < end and text[at] != QUOTE:
-        at += 2 if text[at] == BACKSLASH else 1
+    while at < end and text[np.uint64(at)] != QUOTE:
+        at += 2 if text[np.uint64(at)] == BACKSLASH else 1
     return at
 
 

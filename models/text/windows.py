@@ -22,7 +22,7 @@ from urlsift.featurizer.features.ngrams import (
 from urlsift.featurizer.features.tokens import Lexicon, token_space, tokenize
 from urlsift.featurizer.kernels.alphabet import IS_WORD, byte_set, constant, starts_with
 from urlsift.featurizer.kernels.hash_index import Hashes, find
-from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span
+from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.lanes import LANES, add_scaled, highest, load, store
 from urlsift.featurizer.kernels.texts import Bytes, Floats, Integers
@@ -40,6 +40,7 @@ KIND = 3  # a further column in the table of windows
 _LONGEST_WHOLE = 40  # tokens
 _WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
 _MOST_REMEMBERED = 65_536  # fields
+_HASHED_END = 24  # bytes at each end of a field, by which its twin is sought
 _MOST_SUMS = 8_192  # of n-grams that end together, which then stay in the processor's cache
 _LONE_TOKEN = 3  # with the marks for the beginning and the end
 _INTERNAL_NAME = constant(b"__")  # as a key in JSON, such a word is an attack by itself
@@ -131,7 +132,9 @@ def _is_plain(data: Bytes, start: int, end: int) -> bool:
 def _earlier_twin(data: Bytes, fields: Fields, field: int, recent: NDArray[np.int32]) -> int:
     """Return a remembered field with the same bytes, or -1. Distinct URLs share many fields."""
     start, end = fields[field, START], fields[field, END]
-    slot = (hash_span(HASH_SEED, data, start, end) >> np.uint64(32)) % np.uint64(len(recent))
+    head = hash_span(mix(HASH_SEED, end - start), data, start, min(start + _HASHED_END, end))
+    ends = hash_span(head, data, max(end - _HASHED_END, start + _HASHED_END), end)
+    slot = (ends >> np.uint64(32)) % np.uint64(len(recent))
     twin, recent[slot] = recent[slot], field
     if twin < 0 or (fields[twin, PART] == PATH) != (fields[field, PART] == PATH):
         return -1
@@ -182,7 +185,7 @@ def _summed(together: tuple[np.uint64, ...], ngrams: Hashes, weights: Weights, m
         for ngram in together:
             total = add_scaled(total, load(weights, find(ngrams, ngram)), 1)
         keys[slot] = key
-        store(rows, slot, total)
+        store(rows, int(slot), total)
     return int(slot)
 
 

@@ -22,6 +22,7 @@ _EXAMPLES_SHARE = 0.2  # the weight of all the built-in attacks, against that of
 _FEW_LABELS = 5.0  # so many more are supposed in that weight
 # The log-odds from which a field is an attack. The fewer labels were missed, the more it takes.
 _THRESHOLD, _DOUBT, _MOST_DOUBT = 0.5, 12.0, 6.0
+_TAIL, _DOUBT_OF_TAIL = 0.1, 30.0  # so small a share of the labels is oddities, not a new family
 _HIDDEN_ATTACK = 1.0
 
 
@@ -49,7 +50,8 @@ def teach(
     )
     nearest = np.bincount(missed).argmax()
     known = replace(known, labels=np.where(known.labels == HARMLESS, HARMLESS, nearest))
-    threshold = _THRESHOLD + min(_DOUBT / len(missed), _MOST_DOUBT)
+    is_tail = len(missed) < _TAIL * len(guilty)
+    threshold = _THRESHOLD + min((_DOUBT_OF_TAIL if is_tail else _DOUBT) / len(missed), _MOST_DOUBT)
     learned = refit(starter, known, seed, threshold)
     # Traffic that is flagged although it was taught as harmless is the same attack, unlabelled.
     margins, _ = learned.judge(known.fields)
