@@ -76,14 +76,15 @@ class Witnesses:
         is_good = ~self._is_hostile & (self._ordinary > 0) & (self._refused <= self._ordinary)
         routines, flagged = [], self._flagged
         is_covered = np.zeros(len(flagged), np.bool_)
-        for level, rows in self._candidates:
+        # The widest come first, and what they cover is not listed again.
+        for level, rows in sorted(self._candidates, key=lambda candidate: -len(candidate[1])):
             good = rows[is_good[rows]]
             # Bots on a page that ignores its query are many, and a few of them seem ordinary.
             is_majority = 2 * _count(flagged.clients[good]) >= _count(flagged.clients[rows])
-            is_new = level == OWN or not is_covered[good].all()
+            is_new = not is_covered[good].all()
             if is_majority and is_new and self._is_enough(level, good):
                 routines.append(self._routine(level, good, "clients"))
-                is_covered[rows] |= level != OWN
+                is_covered[rows] = True
         return routines + [
             self._routine(TEXT, rows, "monitor")
             for rows in self._polls

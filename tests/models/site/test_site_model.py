@@ -152,7 +152,8 @@ def test_a_log_without_hosts_is_one_site():
 
 def test_the_card_lists_the_routines_and_an_analyst_can_refuse_one(summary, detector):
     listed = {(r["host"], r["path"], r["name"]): r for r in detector.card["routines"]}
-    assert set(listed) >= {
+    assert len(listed) == len(detector.card["routines"])
+    assert set(listed) == {
         (DASHBOARD, "/query", "sql"),
         (FORGE, "/*/*/get/*", None),
         (SHOP, "/server-status", None),
