@@ -16,10 +16,10 @@ from urlsift.featurizer.kernels.alphabet import (
     SPACE,
     ZERO,
 )
-from urlsift.featurizer.kernels.jit import kernel
+from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.featurizer.parsing.escapes import write_utf8
-from urlsift.service.logs.text.lines import COMMA, DASH, NINE, Escaping, Spans
+from urlsift.service.logs.text.lines import COMMA, DASH, NINE, Escaping, Spans, find
 
 MISSING = -1
 _MAX_DIGITS = 18
@@ -72,7 +72,7 @@ def unescape(data: Bytes, spans: Spans, escaping: NDArray[np.uint8]) -> tuple[In
     return offsets, out[:size]
 
 
-@kernel
+@lean_kernel
 def _is_escaped(data: Bytes, at: int, end: int) -> bool:
     r"""Whether every backslash begins an escape. In `..\..\boot.ini` they are the client's own."""
     has_escape = False
@@ -88,7 +88,7 @@ def _is_escaped(data: Bytes, at: int, end: int) -> bool:
     return has_escape
 
 
-@kernel
+@lean_kernel
 def _unquote(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
     """Replace the copy at `out[size:]` with the inside of its quotes, if it is a quoted cell."""
     if data[start] != QUOTE or data[end - 1] != QUOTE or start == end - 1:
@@ -101,13 +101,19 @@ def _unquote(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
     return size
 
 
-@kernel
+@lean_kernel
 def _decode(data: Bytes, at: int, end: int, marker: int, out: Bytes, size: int) -> int:
     while at < end:
+        stop = find(data, at, end, marker)
+        for index in range(stop - at):
+            out[np.uint64(size + index)] = data[np.uint64(at + index)]
+        at, size = stop, size + stop - at
+        if at == end:
+            break
         value, length = data[at], 1
-        if value == marker == BACKSLASH:
+        if marker == BACKSLASH:
             value, length = _backslash_escape(data, at, end)
-        elif value == marker:
+        else:
             code = _hex(data, at + 1, 2, end)
             if code != MISSING and (
                 marker == HASH or not SPACE <= code < 127 or code in _CLOUDFRONT_ENCODES
@@ -122,7 +128,7 @@ def _decode(data: Bytes, at: int, end: int, marker: int, out: Bytes, size: int) 
     return size
 
 
-@kernel
+@inline
 def _backslash_escape(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """Return the byte or code point that an escape stands for, and the escape's length."""
     letter = data[at + 1] if at + 1 < end else 0
@@ -141,7 +147,7 @@ def _backslash_escape(data: Bytes, at: int, end: int) -> tuple[int, int]:
     return BACKSLASH, 1
 
 
-@kernel
+@inline
 def _hex(data: Bytes, start: int, digits: int, end: int) -> int:
     if start + digits > end:
         return MISSING

@@ -25,7 +25,15 @@ from urlsift.service.logs.matchers.keys import Syntax
 from urlsift.service.logs.matchers.templates import LineMatcher
 from urlsift.service.logs.tally import quote_line
 from urlsift.service.logs.text.json_documents import list_key, one_record_a_line
-from urlsift.service.logs.text.lines import OPEN_OBJECT, Field, Fit, Flags, Lines, spread
+from urlsift.service.logs.text.lines import (
+    APOSTROPHE,
+    OPEN_OBJECT,
+    Field,
+    Fit,
+    Flags,
+    Lines,
+    spread,
+)
 
 ANY_LAYOUT = "access"
 MAX_WRAPPERS = 3  # A shipper's record, around Docker's, around the server's own JSON.
@@ -35,7 +43,7 @@ BARE_URL = r"^(https?://|/([^ ]*\?|[^ ]*$|[^ ]*[^ :] ))"
 
 _MISFITS_STUDIED = 40
 _CADDY_REPEATS = r"^http\.(log\.error|handlers)"
-_KEPT_FROM_WRAPPER = [
+_ADDED = [  # What a record may add to the line that it wraps.
     Field.METHOD,
     Field.CLIENT,
     Field.FORWARDED_FOR,
@@ -91,6 +99,7 @@ class AccessLog(FieldFormat):
         if self._own and self.name.lstrip("'").startswith("{"):
             self._count(self.name, self._own.claim(lines))  # Its keys may be unknown ones.
         is_json = (lines.first_bytes() == OPEN_OBJECT) & lines.unclaimed()
+        is_json &= lines.data.take(lines.bounds[0] + 1, mode="clip") != APOSTROPHE  # Python's.
         self._json[depth].claim(lines, lines.bounds, is_json)
         self._count("json", is_json & ~lines.has(Field.MESSAGE))
         if lines.has(Field.LOGGER).any():
@@ -119,13 +128,16 @@ class AccessLog(FieldFormat):
         _claim_bare_urls(inner, ~has_url)
         self.claim(inner, ~has_url, depth + 1)
         found = columns.find_urls(inner)
-        inner.fields += outer.append(inner.data)
+        shift = outer.append(inner.data)
         for field in (Field.DATE, Field.TIME):
             np.copyto(fields[Field.STAMP], fields[field], where=outer.has(field))
-        for field in (*_KEPT_FROM_WRAPPER, Field.SOURCE, Field.STAMP):
-            is_kept = (is_parsed | (field not in _KEPT_FROM_WRAPPER)) & ~inner.has(field)
-            np.copyto(inner.fields[field], fields[field], where=is_kept)
-        np.copyto(fields, inner.fields, where=found)
+        # A shipper names its own host and address. An application's record adds to its message.
+        is_trusted = is_parsed | ~(outer.has(Field.HOST) | outer.has(Field.SOURCE))
+        for field in Field:
+            is_kept = field in (Field.SOURCE, Field.STAMP) or is_trusted & (field in _ADDED)
+            is_replaced = found & (inner.has(field) | ~np.asarray(is_kept))
+            if (is_replaced & (inner.has(field) | outer.has(field))).any():
+                np.add(inner.fields[field], shift, out=fields[field], where=is_replaced)
         np.copyto(outer.escaping, inner.escaping, where=found)
         np.copyto(outer.fit, inner.fit, where=found)
         outer.ignored |= inner.ignored
@@ -133,7 +145,7 @@ class AccessLog(FieldFormat):
 
     def description(self) -> str:
         names = [name for name, _ in self._lines_read.most_common()]
-        return ", ".join(self._quoted(name) for name in names) or "a wrapped line"
+        return ", ".join(self._quoted(name) for name in names) or "json"
 
     def definition(self) -> str:
         """Return the name, followed by what has been worked out so far."""
@@ -166,7 +178,8 @@ class AccessLog(FieldFormat):
             return name
         if name.endswith("$pairs"):
             name = f"{name} {self._pairs.assignments()}".strip()
-        return shlex.quote(re.sub(r"\$(\{?)blank\b", r"$\1text", name).replace("\t", "\\t"))
+        name = re.sub(r"\$blank(?= |$)", "$word", name).replace("$blank", "$text")
+        return shlex.quote(name.replace("\t", "\\t"))
 
     def _learned(self) -> list[LearnedLayout]:
         return [*self._given, *self._text.layouts]

@@ -50,6 +50,7 @@ _FIELD = re.compile(
     rf"""(?:^|[\s|;,])(?:\w+=)?["\[]?(?:(?P<address>{looks.ONE_ADDRESS})|(?P<time>{looks.ANY_DATE})"""
     rf"|(?P<method>{looks.ANY_METHOD}\b)|(?P<status>(?:{looks.USUAL_STATUS.pattern})(?![^\s|;,\"])))".encode()
 )
+_WITH_STATUS = re.compile(rf"/\S*\s(?:{looks.USUAL_STATUS.pattern})(?:\s[\d.]+)*".encode())
 
 
 class UnknownFormatError(ContentError):
@@ -107,7 +108,8 @@ def recognise(text: bytes) -> Format | None:
         return AccessLog()
     lines = Lines.split(text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None])
     sample = [lines.text(row) for row in range(len(lines))[:SAMPLE_LINES]]
-    is_url = [bool(_URL.match(line)) and not _has_fields(line) for line in sample]
+    have_status = len(sample) > 1 and all(map(_WITH_STATUS.fullmatch, sample))
+    is_url = [bool(_URL.match(line)) and not (have_status or _has_fields(line)) for line in sample]
     # A URL may hold anything, so nothing after the first one can be a header.
     if headed := _format_with_header(sample, [*is_url, True].index(True)):
         return headed

@@ -156,7 +156,9 @@ class Choice:
         if usual and (usual[1] in agents or not (agents or is_swapped)):
             is_other = self._rows >= FEW_ROWS and usual[0].mostly(looks.HOST)
             agents, links = usual[1:], links if is_other or links else usual[:1]
-        self._take(Field.USER_AGENT, self._named(Field.USER_AGENT) or agents[:1])
+        # Some nginx formats have `ua=` for the upstream's address.
+        named = [c for c in self._named(Field.USER_AGENT) if not c.mostly(looks.WITH_PORT)]
+        self._take(Field.USER_AGENT, named or agents[:1])
         links = [column for column in links if column in self._free]
         links.sort(key=lambda column: column.mostly(looks.PRIVATE_LINK))
         if not self._take(Field.REFERER, self._named(Field.REFERER)):
@@ -275,12 +277,20 @@ class Choice:
         )
 
     def _is_no_size(self, column: Column, status: Column | None) -> bool:
-        """Whether it is a port, a second status or a counter."""
+        """Whether it is a port, a second status, a counter, or a constant such as a process id."""
         is_status = status is not None and column.values.items() <= status.values.items()
         numbers = list(map(_number, column.values.values()))
         counts_up = column.variety() >= FEW_ROWS and numbers == sorted(numbers)
+        is_first = column.place is not None and all(
+            column.place < (other.place or 0)
+            for other in (status, self.first(*URL_FIELDS))
+            if other
+        )
+        is_constant = is_first and column.variety() == 1
         is_port = column.share(looks.USUAL_PORT) == 1
-        return is_port or ((is_status or counts_up) and not self._follows(column, status))
+        return is_port or (
+            (is_status or counts_up or is_constant) and not self._follows(column, status)
+        )
 
     def _choose_query(self) -> None:
         url = self.first(*URL_FIELDS)
@@ -305,7 +315,7 @@ class Choice:
             and (unless is None or column.strength(unless) < column.strength(field))
             and column.mostly(look)
         ]
-        return sorted(found, key=lambda column: column.strength(field), reverse=True)
+        return sorted(found, key=lambda column: (-column.strength(field), column.name.count(".")))
 
     def _unnamed(self, field: Field, look: re.Pattern[str] = _ANYTHING) -> list[Column]:
         """Return the columns whose names say nothing against the field, nor point to another."""

@@ -17,6 +17,7 @@ SAMPLE_LINES = 120
 MAX_LAYOUTS = 8
 _MAX_KEPT_LINES = 5 * SAMPLE_LINES
 _MAX_BYTES_AT_ONCE = 128 * 1024
+_AFTER_NAME = re.compile(r""" |['"]?: ['"]?""")
 _UNIT = re.compile(r"bytes?|B|[mµun]?s|m?secs?|seconds|millis")
 _MAY_BE_REQUEST = re.compile(
     rf"\b{looks.ANY_METHOD}\b|\b[1-5]\d\d\b|\d\.\d+\.\d+\.\d|::|(?i:ur[il]|path)="
@@ -137,12 +138,14 @@ def _columns(group: list[Tokens]) -> list[Column]:
     """A column's name is its label, or else the words around it, as in `port 80` or `5 ms`."""
     by_place = list(zip(*(tokens.values for tokens in group), strict=True))
     words = [
-        same[0].text if same[0].kind == "word" and len({t.text for t in same}) == 1 else ""
+        same[0].text
+        if same[0].kind in ("word", "quoted") and len({t.text for t in same}) == 1
+        else ""
         for same in by_place
     ]
     columns = []
     for place, same in enumerate(by_place):
-        before = words[place - 1] if place and same[0].before in (" ", ": ") else ""
+        before = words[place - 1] if place and _AFTER_NAME.fullmatch(same[0].before) else ""
         after = words[place + 1] if place + 1 < len(words) else ""
         is_unit = _UNIT.fullmatch(after) and by_place[place + 1][0].before == " "
         is_name = before.isalpha() and not _UNIT.fullmatch(before) and not before.isupper()

@@ -56,7 +56,7 @@ QUERY = re.compile(r"\?.*|[\w%.\[\]-]+=\S*", re.DOTALL)
 LOG_LINE = re.compile(rf"(?=.*?\b{ANY_METHOD}\b)(?=.*?/).* .*", re.DOTALL)
 STATUS = re.compile(r"[1-5]\d\d(?:\.0)?|0+|-1")
 USUAL_STATUS = re.compile(
-    r"10[01]|20[0-46]|30[1-478]|40\d|41[0-8]|42[1269]|431|444|451|49[4-9]|50[0-5]"
+    r"101|20[0-46]|30[1-478]|40\d|41[0-8]|42[1269]|431|444|451|49[4-9]|50[0-5]"
 )
 COUNT = re.compile(r"\d{1,12}")
 USUAL_PORT = re.compile(r"80|443|8080|8443|8000")

@@ -61,7 +61,7 @@ class Tokens:
 class Style(NamedTuple):
     """What no single line shows for certain."""
 
-    delimiter: str = " "
+    delimiter: str = " "  # With a space after it, if the log has one there.
     has_query_apart: bool = False  # The `id=7` of `/item id=7` is no label and value.
 
 
@@ -84,7 +84,8 @@ def _delimiter_of(lines: Sequence[str]) -> str:
             gap = found[1] if found and line.count(found[1]) > 1 else ""
         else:
             continue
-        votes[next((delimiter for delimiter in _DELIMITERS if delimiter in gap), " ")] += 1
+        found = re.search(r"\t|[|;,] ?", gap)
+        votes[found[0] if found else " "] += 1
     return max(votes, key=votes.__getitem__, default=" ")
 
 
@@ -132,8 +133,9 @@ class _Scanner:
         self.values: list[Token] = []
         self.literal = ""
         self._line = line
-        self._delimiter, self._has_query_apart = style
+        self._delimiter, self._has_query_apart = style.delimiter[0], style.has_query_apart
         self._steps = 10 * MAX_TOKENS
+        self._openers_left = MAX_TOKENS // 3  # Each may cost a search of the whole line.
 
     def scan(self, at: int, end: int, delimiter: str) -> None:
         """Scan a line, or with no delimiter what lies between a pair of brackets."""
@@ -162,7 +164,8 @@ class _Scanner:
             self._add("word", "")
 
     def _inside(self, opener: str, at: int, end: int) -> re.Match[str] | None:
-        found = _ENCLOSED[opener].match(self._line, at, end)
+        self._openers_left -= 1
+        found = _ENCLOSED[opener].match(self._line, at, end) if self._openers_left >= 0 else None
         if found and opener == '"' and "?" in found[0] and " HTTP/" not in found[0]:
             return _QUOTED_REQUEST.match(self._line, at, end) or found
         return found
@@ -216,16 +219,17 @@ def _pattern(delimiter: str) -> re.Pattern[str]:
         # With nothing to end it, a user agent is products, comments and capitalised words.
         other = rf"{address}|{looks.ANY_HOST}{word_end}|{_KEY.pattern}|HTTP/|TLS|{looks.ANY_TIME}"
         word = rf"(?!{other})(?:[A-Z][\w.-]*[a-z]|[\w.-]+/v?\d)[^\s|,]*"
-        agent = rf"{looks.PRODUCT}[^\s|,]*(?: (?:\((?:[^()]|\([^()]*\))*\)|like\b|{word}))*"
+        agent = rf"{looks.PRODUCT}[^\s|,]*(?: (?:\((?:[^()]|\([^()]{{0,99}}\)){{0,300}}+\)|like\b|{word}))*"
     else:
         # A URL goes on past a delimiter if what follows could be no other field.
         goes_on = rf"[{stop}](?=[^\s{stop}/:=\"]*[%&])" if delimiter.strip() else "(?!)"
+        goes_on = rf"[{stop}](?=\S)" if delimiter[1:] else goes_on
         url = rf"(?:[^\s{stop}]|{goes_on}| (?! |HTTP/\d|\d{{3}}\b|[{stop}]|$))*"
-        agent = rf"{looks.PRODUCT}(?:\([^()]*\)|[^{stop}])*(?<! )"
+        agent = rf"{looks.PRODUCT}(?:\([^()]{{0,300}}\)|[^{stop}])*(?<! )"
     kinds = {
         "time": looks.ANY_TIME,
         "date": rf"{looks.ANY_DATE}\b",
-        "address": address if delimiter == "," else rf"{address}(?:, ?{address})*",
+        "address": address if "," in delimiter else rf"{address}(?:, ?{address})*",
         "clock": rf"{looks.ANY_CLOCK}(?![\w:])",
         "method": rf"{looks.ANY_METHOD}(?![\w=-])",
         "protocol": r"(?<=HTTP/)[\d.]+",

@@ -40,7 +40,7 @@ from urlsift.service.logs.text.lines import (
     find,
 )
 
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_VARIABLE = re.compile(r"\$(\{\w+\}|\w+)")
 _URL_FIELDS = (Field.URL, Field.REQUEST, Field.PATH, Field.MESSAGE, Field.PAIRS)
 _FIELDS = NAMES | {"pairs": Field.PAIRS}
 _UNUSED = -1
@@ -135,7 +135,8 @@ def _split(template: str) -> tuple[list[str], list[bytes]]:
     """Return the variables, from an empty one at the start, and the literal after each."""
     start, *pieces = _VARIABLE.split(template)
     variables, literals = [""], [start.encode()]
-    for variable, literal in zip(pieces[::2], pieces[1::2], strict=True):
+    for written, literal in zip(pieces[::2], pieces[1::2], strict=True):
+        variable = written.strip("{}")
         is_open = not literals[-1] and _SHAPES.get(variables[-1], Shape.TEXT) < Shape.NOTHING
         if is_open and _FIELDS.get(variable) not in _URL_FIELDS:
             literals[-1] = literal.encode()  # `$uri$is_args$args` is read as one `$uri`.
@@ -239,6 +240,8 @@ def _text_end(data: Bytes, at: int, end: int, steps: Integers, step: int, litera
             continue
         if byte == closer:
             after = _after_literal(data, at, end, literals, first, last)
+            if after != _NO_MATCH and shape == Shape.WORD.value and byte == SPACE:
+                return at
             if after != _NO_MATCH:
                 fitting = _steps_that_fit(data, after, end, steps, step + 1, literals)
             else:  # The line may go on with fields that the template lacks.

@@ -95,6 +95,16 @@ TEXT = {
         f'{IP} {HOST} - [{LOCAL}] "{REQUEST}" 404 512 0.003 "{REFERER}" "{AGENT}"',
         ALL,
     ),
+    "nginx with timings": (
+        f'{IP} - - [{LOCAL}] "{REQUEST}" 404 512 "{REFERER}" "{AGENT}" "-" "{HOST}" rt=0.1'
+        ' ua="10.0.0.5:80" us="200" ul="530" cs=-',
+        ALL,
+    ),
+    "labels and commas": (
+        f"ip: {IP}, time: {ISO}, method: GET, url: {URL}, status: 404, agent: {AGENT}",
+        "client time status user_agent",
+    ),
+    "a printed dictionary": (str({"ip": IP, "url": URL, "status": 404}), "client status"),
     "url first": (f"{URL} {IP} 404 {ISO}", "client time status"),
     "host before url": (f'{ISO} {IP} "GET {HOST}{URL} HTTP/2.0" 404', "client time status host"),
     "ltsv": (
@@ -200,6 +210,7 @@ RECORDS = {
         "host user_agent",
     ),
     "a path and a fuller one": ({"method": "GET", "url": PATH, "wanted": URL}, ""),
+    "a message and its client": ({"message": f"GET {URL} 404", "ip": IP}, "client status"),
     "a path and a link": ({"method": "GET", "path": URL, "next_url": "/b?c=1"}, ""),
     "a level called status": (
         {"status": "info", "http": {"method": "GET", "url": URL, "code": 404}},
