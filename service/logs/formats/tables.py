@@ -156,20 +156,26 @@ def header_row(
     lines: Sequence[bytes], given: Mapping[str, Field | None], before: int = MAX_TITLE_LINES
 ) -> int | None:
     """Return which of an input's first lines is the header of a table with URLs, if one is."""
-    sizes = [0]
-    for row, line in enumerate(lines[: min(before, MAX_TITLE_LINES)]):
-        columns = [] if line.startswith(b"{") else _sample(line, [])[1]
-        names = [spelled(column.name) for column in columns]
-        fields = set(_cells_by_name(names)) | {given.get(name) for name in names} - {None}
-        is_headings = len(columns) > 1 and all(map(_is_heading, columns))
-        if is_headings:
-            columns = _sample(line, lines[row + 1 :][:FEW_ROWS])[1]
-            fields |= set(Choice(columns).columns)
-        has_url = not fields.isdisjoint(URL_FIELDS)
-        has_lines = is_headings and any(column.share(looks.LOG_LINE) for column in columns)
-        # A title may be the word "URLs", so the line that names most fields is the header.
-        sizes.append(len(fields) if has_url or has_lines else 0)
-    return sizes.index(max(sizes)) - 1 if max(sizes) else None
+    sizes = [
+        len(_fields_under(line, lines[row + 1 :][:FEW_ROWS], given))
+        for row, line in enumerate(lines[: min(before, MAX_TITLE_LINES)])
+    ]
+    # A title may be the word "URLs", so the line that names most fields is the header.
+    return sizes.index(max(sizes)) if any(sizes) else None
+
+
+def _fields_under(
+    line: bytes, rows: Sequence[bytes], given: Mapping[str, Field | None]
+) -> set[Field | None]:
+    """Return the fields of a table that has this header, or none if it would have no requests."""
+    names = [] if line.startswith(b"{") else [spelled(c.name) for c in _sample(line, [])[1]]
+    fields = {*_cells_by_name(names), *map(given.get, names)} - {None}
+    has_lines = False
+    if _is_headings(line) and not any(_is_headings(row) for row in rows if row != line):
+        columns = _sample(line, rows)[1]
+        fields |= set(Choice(columns).columns)
+        has_lines = any(column.share(looks.LOG_LINE) for column in columns)
+    return fields if has_lines or not fields.isdisjoint(URL_FIELDS) else set()
 
 
 def _unquote_requests(lines: Lines) -> None:
@@ -180,9 +186,10 @@ def _unquote_requests(lines: Lines) -> None:
         )
 
 
-def _is_heading(column: Column) -> bool:
-    is_value = looks.METHOD.fullmatch(column.name) or looks.USUAL_HOST.fullmatch(column.name)
-    return bool(_HEADING.fullmatch(column.name)) and not is_value
+def _is_headings(line: bytes) -> bool:
+    names = [column.name for column in _sample(line, [])[1]]
+    has_value = any(looks.METHOD.fullmatch(n) or looks.USUAL_HOST.fullmatch(n) for n in names)
+    return len(names) > 1 and any(names) and all(map(_HEADING.fullmatch, names)) and not has_value
 
 
 def _sample(header: bytes, rows: Sequence[bytes]) -> tuple[str, list[Column]]:
@@ -197,7 +204,7 @@ def _sample(header: bytes, rows: Sequence[bytes]) -> tuple[str, list[Column]]:
     for row, found in enumerate(map(cells, rows)):
         for column, value in zip(columns, found, strict=True) if len(found) == len(columns) else ():
             if value.strip() not in BLANKS:
-                column.values[row] = value.strip()
+                column.values[row] = re.sub(r"^(\d+)\.0$", r"\1", value.strip())
     return separator, columns
 
 

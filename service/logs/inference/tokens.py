@@ -219,7 +219,8 @@ def _pattern(delimiter: str) -> re.Pattern[str]:
         # With nothing to end it, a user agent is products, comments and capitalised words.
         other = rf"{address}|{looks.ANY_HOST}{word_end}|{_KEY.pattern}|HTTP/|TLS|{looks.ANY_TIME}"
         word = rf"(?!{other})(?:[A-Z][\w.-]*[a-z]|[\w.-]+/v?\d)[^\s|,]*"
-        agent = rf"{looks.PRODUCT}[^\s|,]*(?: (?:\((?:[^()]|\([^()]{{0,99}}\)){{0,300}}+\)|like\b|{word}))*"
+        comment = r"\((?:[^()]|\([^()]{0,99}\)){0,300}+\)"
+        agent = rf"{looks.PRODUCT}[^\s|,]*(?: (?:{comment}|like\b|{word}))*"
     else:
         # A URL goes on past a delimiter if what follows could be no other field.
         goes_on = rf"[{stop}](?=[^\s{stop}/:=\"]*[%&])" if delimiter.strip() else "(?!)"

@@ -17,6 +17,7 @@ from urlsift.service.logs import read_labelled
         '"Status Code", "Request URL"\n"404", "/a?b=1,2"\n"200", "/c"\n',
         'URLs\nExported on Monday\n\nstatus,url\n404,"/a?b=1,2"\nstatus,url\n200,/c\n',
         "status, url\n404, /a?b=1,2\n200, /c\n",
+        'Export,\n,\nresult,wanted\n404.0,"/a?b=1,2"\n200.0,/c\n',
         "status|path|query\n404|/a|b=1,2\n200|/c|\n",
     ],
 )
