@@ -30,7 +30,9 @@ def give_verdict(service):
 
     service.client.post("/score", json={"url": ATTACK}).raise_for_status()
     path = f"/review/{wait_until(listed)[0]['id']}/verdict"
-    return service.client.post(path, json={"verdict": "attack"}).raise_for_status().json()
+    service.client.post(path, json={"verdict": "attack"}).raise_for_status()
+    [verdict] = verdicts(service)
+    return verdict
 
 
 def verdicts(service):

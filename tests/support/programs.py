@@ -6,8 +6,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
+
+from tests.support.commands import OUTPUTS, run_forked
 
 URLSIFT = [sys.executable, "-m", "urlsift.service.cli"]
 
@@ -37,13 +40,9 @@ def environment(**settings):
 
 def run_cli(*args, env=None, input=None, cwd=None):  # noqa: A002
     """Run `urlsift` in a process of its own, away from the developer's `.env` and data."""
-    with tempfile.TemporaryDirectory() as scratch:
-        return subprocess.run(
-            [*URLSIFT, *map(str, args)],
-            env=env or environment(DATA_DIR=scratch),
-            input=input,
-            cwd=cwd or scratch,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+    arguments = list(map(str, args))
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as streams:
+        env, cwd = env or environment(DATA_DIR=scratch), cwd or scratch
+        status = run_forked(arguments, env, cwd, streams, input or "")
+        out, errors = (Path(streams, name).read_text() for name in OUTPUTS)
+    return subprocess.CompletedProcess(arguments, status, out, errors)

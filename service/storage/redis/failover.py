@@ -54,10 +54,10 @@ def follow_failovers_async(
 
 def _primary(sentinels: Sequence[str], name: str) -> tuple[str, int]:
     with ExitStack() as clients:
-        asker = redis.Sentinel([])  # type: ignore[no-untyped-call]
+        asker = redis.Sentinel([])
         asker.sentinels = [
             clients.enter_context(redis.from_url(url, protocol=2, socket_timeout=ASKING_SECONDS))
             for url in sentinels
         ]
-        host, port = asker.discover_master(name)  # type: ignore[no-untyped-call]
+        host, port = asker.discover_master(name)
     return host, port

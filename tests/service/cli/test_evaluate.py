@@ -172,5 +172,6 @@ def test_a_file_with_one_label_gets_one_line(write_rows, rows, missing):
     result = run_cli("evaluate", write_rows(rows))
 
     assert (result.returncode, result.stdout) == (1, "")
-    assert result.stderr.startswith(f"urlsift: the file has no {missing}")
-    assert result.stderr.count("\n") == 1
+    understood, error = result.stderr.splitlines()
+    assert understood.startswith("Read as csv.")
+    assert error.startswith(f"urlsift: the file has no {missing}")
