@@ -81,6 +81,10 @@ def busy_programs_and_people(day):
             day.send(day.visitor(), [post(url, status, 1500)], referer=PAGE)
     day.send("192.0.2.13", [post("/tilaukset", 422, 80)] * 40, pause=(0, 2), agent="axios/1.7")
     day.send("192.0.2.14", [post("/tilaukset", 500, 80)] * 40, pause=(0, 2), agent="axios/1.7")
+    retries = [post("/oauth/token", 400, 60)] * 35 + [post("/oauth/token", 200, 900)]
+    day.send("192.0.2.15", retries, pause=(4, 7), agent="kauppa-cli/1.3")
+    handshake = [post(f"/synkka{word(day.number)}.asmx", status, 900) for status in (401, 200)]
+    day.send("192.0.2.16", handshake * 5, agent="Mozilla/4.0")
     queries = [post("/graphql", size=day.random.randrange(9000, 16_000)) for _ in range(90)]
     day.send(day.visitor(), queries, pause=(0, 3))
 

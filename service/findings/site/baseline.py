@@ -69,8 +69,7 @@ def response_bytes(requests: pa.RecordBatch) -> Integers:
 
 def size_classes(requests: pa.RecordBatch) -> Integers:
     """Return the class of each response's size, or `NO_SIZE` where the log does not tell it."""
-    sizes = response_bytes(requests)
-    classes = 1 + (np.log1p(sizes / _CLASS_OFFSET_BYTES) / _CLASS_WIDTH).astype(np.int64)
+    classes = _size_class(response_bytes(requests))
     has_body = pc.not_equal(requests["method"], "HEAD").fill_null(True)
     return np.where(pc.and_(requests["bytes"].is_valid(), has_body), classes, NO_SIZE)
 
@@ -141,6 +140,12 @@ class Baseline:
 
     def largest_of_host(self, keys: Ids, before: Integers) -> Integers:
         return self._largest(keys, before, _HOSTS)
+
+    def paths_as_large(self, key: np.uint64, before: int, size: int) -> int:
+        """Return how many paths of the key's host served so many bytes before that time."""
+        entries = self._sizes.ids
+        large = (entries & _SIZES >= _size_class(size)) & (entries & _HOSTS == key & _HOSTS)
+        return len(np.unique(entries[large & (self._sizes.first_times < before)] & ~_SIZES))
 
     def distances(self, keys: Ids, sizes: Integers) -> Integers:
         """Return how many classes lie between each size and its path's nearest usual one."""
@@ -220,6 +225,10 @@ class Baseline:
         found &= records[places] >> _SIZE_BITS == wanted
         classes = records[places] & int(_SIZES)
         return np.asarray(found * np.expm1(classes * _CLASS_WIDTH) * _CLASS_OFFSET_BYTES, np.int64)
+
+
+def _size_class(sizes: Integers | int) -> Integers:
+    return np.asarray(1 + np.log1p(sizes / _CLASS_OFFSET_BYTES) / _CLASS_WIDTH, np.int64)
 
 
 def _habit_ids(habit: Habit, host_ids: Ids, what: NDArray[np.integer]) -> Ids:

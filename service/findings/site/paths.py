@@ -31,14 +31,18 @@ _SENSITIVE_FILES = (
     r"/(?:web\.config|appsettings[\w.]*\.json|php\.ini|local\.xml|config\.inc)",
     r"/(?:database|parameters|docker-compose|application)\.(?:ya?ml|properties)",
     r"/web-inf/web\.xml",
+    r"/(?:\w+_)?settings\.py",
+    r"/(?:db|database|conn\w*|settings)\.inc",
     # Logs, histories and folder listings
     r"\.log(?:\.\d+)?(?:\.gz)?",
     r"/(?:access|error)_log",
     r"/\.\w+_history",
     r"/\.ds_store",
     # Dumps, backups, and copies of scripts that a server sends as text
-    rf"\.(?:sql|sqlite3?|mdb)(?:\.{_ARCHIVE})?",
+    rf"\.(?:sql|sqlite3?|mdb|accdb|mdf|bacpac|rdb)(?:\.{_ARCHIVE})?",
     rf"/(?:backups?|dump|db|database|www|wwwroot|htdocs|public_html)[\d._-]*(?:\.{_ARCHIVE})+",
+    rf"/(?:dump|backup|db)[\d._-]*\.(?:json|xml|csv|dump)(?:\.{_ARCHIVE})?",
+    r"/(?:app|data|database|site|users?|prod\w*|celerybeat-schedule)\.db",
     r"\.(?:bak|swp|swo)",
     rf"\.{_SCRIPT}(?:~|[._-](?:bak|backup|old|orig|save|txt))",
     # The operating system and diagnostic pages
@@ -52,10 +56,11 @@ _SENSITIVE = rf"{_SENSITIVE_FOLDERS}|(?:{'|'.join(_SENSITIVE_FILES)})$"
 _SCRIPT_OR_BACKUP = rf"\.(?:{_SCRIPT}|{_ARCHIVE}|old|orig|save|conf|config|ini|ya?ml)$"
 
 SCRIPT = rf"\.{_SCRIPT}(?:/|$)"
+DISGUISED_SCRIPT = rf"\.{_SCRIPT}[.;][^/]*$"  # some servers run `cat.php.jpg`
 ASSET = r"\.(?:css|m?js|map|png|jpe?g|gif|svg|webp|avif|ico|bmp|woff2?|[ot]tf|eot|m4s|ts|pbf)$"
 _LOGIN = (
-    r"(?:[^a-z]|user|admin|do)(?:log[_-]?[io]n|sign[_-]?in|xmlrpc|authenticate|j_security_check)"
-    r"[^/]*/?$"
+    r"(?:[^a-z]|user|admin|do)(?:log[_-]?[io]n|sign[_-]?in|xmlrpc|authenticate|j_security_check"
+    r"|anmelden|connexion|inloggen|accedi|acceso|entrar|iniciar[_-]?sesion|logowanie)[^/]*/?$"
 )
 
 

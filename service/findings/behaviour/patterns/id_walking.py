@@ -18,7 +18,7 @@ from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.findings.site.traffic import Traffic
 
 IDS = 30
-REFERRED_IDS = 100  # a person can click through a gallery, and a page can load a list
+MANY_IDS = 100  # more than a person clicks through, or a page loads
 ACCOUNTS = 3  # a site has few authors, and the first are its administrators
 TIMES_THE_OTHERS = 10
 _SPARSEST = 4  # numbers in the range for each that was asked for
@@ -30,6 +30,10 @@ _NOT_IDS = """
     year month day week date x y z zoom lat lon lng w h width height q
 """
 _AUTHORS = ("author",)
+_CRAWLERS_GUIDE = r"^/(?:robots\.txt|sitemap[^/]*)$"
+_COMMON_PROGRAM = (
+    r"(?i)mozilla|curl|wget|python|go-http|java|okhttp|axios|node|ruby|perl|php|postman|^.?$"
+)
 _PRIVATE = (
     r"(?i)invoice|receipt|statement|payslip|payment|billing|/orders?\b|order_?(?:id|no)?="
     r"|account|customer|patient|booking|reservation|contract"
@@ -47,12 +51,16 @@ def _count(counters: Counters, traffic: Traffic, _baseline: Baseline) -> None:
         items=numbers.values,
         marked=traffic.is_served[numbers.rows],
     )
+    guides = np.flatnonzero(traffic.paths.match(_CRAWLERS_GUIDE))
+    counters.add(
+        traffic, guides, np.zeros(len(guides), np.uint64), passed=np.ones(len(guides), np.bool_)
+    )
 
 
 def _find(counters: Counters, site: Site) -> Iterator[Match]:
     everyone = counters.records()
     records = everyone[everyone["changes"] >= np.where(everyone["answer"], ACCOUNTS, IDS)]
-    records = records[_are_methodical(records)]
+    records = records[_are_methodical(records) | _are_many(records)]
     if len(records) == 0:
         return
     records = records[np.argsort(-records["changes"], kind="stable")]
@@ -61,12 +69,15 @@ def _find(counters: Counters, site: Site) -> Iterator[Match]:
     crawled = np.isin(records["place"], _crawled_places(everyone))
     public = (crawled | mostly(records, "declared")) & ~private & (records["answer"] == 0)
     unknown_crawler = mostly(records, "declared") & (records["answer"] == 1)
+    public |= ~private & ~_are_methodical(records)
+    crawls = np.isin(records["client"], everyone["client"][everyone["passed"] > 0])
+    has_own_name = ~matches(requests["user_agent"].fill_null(b""), _COMMON_PROGRAM)
     told = set[tuple[object, ...]]()
     for row in np.flatnonzero(~public & ~unknown_crawler & ~site.are_shared(records, requests)):
         own = records[row : row + 1]
         others = everyone[everyone["place"] == own["place"]]
-        others = distinct_items(others[others["client"] != own["client"]])
-        typical = int(np.median(others)) if len(others) else 0
+        others = others[others["client"] != own["client"]]
+        typical = int(np.median(distinct_items(others))) if len(others) else 0
         count, served = int(own["count"][0]), int(own["marked"][0])
         # With nobody to compare, a program that syncs its own records looks the same.
         is_telling = len(others) >= 2 or private[row] or 5 * served < 4 * count
@@ -85,7 +96,11 @@ def _find(counters: Counters, site: Site) -> Iterator[Match]:
         if typical and not own["answer"][0]:
             reason += f"; other clients ask for about {typical:,}"
         outcome = Outcome.USUAL_PAGE if served else Outcome.REFUSED
-        if served and not own["answer"][0]:
+        # A crawler without a name, or a partner's program, is worth a look but no alert.
+        alike = np.count_nonzero(others["agents"] & own["agents"])  # as with the site's own app
+        is_partner = has_own_name[row] and served == count and 4 * alike <= len(others)
+        is_expected = is_partner or (crawls[row] and not private[row])
+        if served and not own["answer"][0] and not is_expected:
             outcome = Outcome.UNUSUAL_RESPONSE if served >= IDS else Outcome.UNKNOWN
         yield Match(own, _subject(requests, int(row)), outcome, f"{reason}.")
 
@@ -98,11 +113,17 @@ def _are_methodical(records: Records) -> Mask:
     referred = mostly(records, "referred")
     walks = np.where(
         referred,
-        in_order & mostly(records, "quick") & (ids >= REFERRED_IDS),
+        in_order & mostly(records, "quick") & (ids >= MANY_IDS),
         (in_order | dense) & (ids >= IDS),
     )
     lists_accounts = in_order & ~referred & (ids >= ACCOUNTS)
     return np.asarray(np.where(records["answer"], lists_accounts, walks))
+
+
+def _are_many(records: Records) -> Mask:
+    """Tell the programs that ask for very many, in whatever order."""
+    rushes = mostly(records, "quick") & ~mostly(records, "referred")
+    return np.asarray(rushes & (distinct_items(records) >= MANY_IDS))
 
 
 def _crawled_places(records: Records) -> Ids:

@@ -19,11 +19,12 @@ from urlsift.service.findings.days import day_numbers
 from urlsift.service.findings.outcomes import Outcome
 from urlsift.service.findings.site.baseline import NEVER, Baseline, path_keys
 from urlsift.service.findings.site.catch_all import are_catch_all
-from urlsift.service.findings.site.paths import SCRIPT, are_logins, decoded_paths
+from urlsift.service.findings.site.paths import DISGUISED_SCRIPT, SCRIPT, are_logins, decoded_paths
 from urlsift.service.findings.site.seen import DAY_MILLISECONDS
 from urlsift.service.findings.site.traffic import Traffic
 
 FEW_CLIENTS = 3
+_CLIENTS_OF_ONE_INTRUDER = 10
 USES = 3  # by one client
 _NEW_DAYS_IF_MISPLACED = 7
 _SCRIPTS_OF_A_BACK_OFFICE = 4
@@ -38,10 +39,12 @@ _BACK_OFFICE = r"(?:admin\w*|backend|manage\w*|dashboard)/"
 
 
 def _count(counters: Counters, traffic: Traffic, baseline: Baseline) -> None:
-    answered = traffic.is_served & traffic.paths.match(SCRIPT)
-    if not answered.any():
+    scripts = traffic.paths.match(f"{SCRIPT}|{DISGUISED_SCRIPT}")
+    if not scripts.any():
         return
-    rows = np.flatnonzero(answered & (traffic.requests["bytes"] > 0))
+    scripts &= traffic.is_post | traffic.paths.match(SCRIPT)
+    answered = traffic.is_served & (traffic.requests["bytes"] > 0)
+    rows = np.flatnonzero(scripts & (answered | (traffic.statuses == 401)))
     keys, times = traffic.path_keys[rows], traffic.requests["time"][rows]
     first = np.minimum(baseline.first_served(keys), times)
     is_new = (times - first < _NEW_DAYS_IF_MISPLACED * DAY_MILLISECONDS) & (times > 0)
@@ -54,22 +57,33 @@ def _count(counters: Counters, traffic: Traffic, baseline: Baseline) -> None:
     linked &= text_ids(referers) != text_ids(traffic.paths.at(rows))
     commands = combine(text_ids(traffic.scored["url"].take(rows)), traffic.requests["bytes"][rows])
     counters.add(
-        traffic, rows, traffic.path_keys[rows], items=commands.view(np.int64), marked=linked
+        traffic,
+        rows,
+        traffic.path_keys[rows],
+        items=commands.view(np.int64),
+        marked=linked,
+        passed=~answered[rows],
     )
 
 
 def _find(counters: Counters, site: Site) -> Iterator[Match]:
     records = counters.records()
+    records = records[records["count"] > 0]
     if len(records) == 0:
         return
     scripts = Groups(records["place"])
     clients = scripts.sum(np.ones(len(records), np.int64))
-    rare = (clients <= FEW_CLIENTS) & (scripts.sum(records["marked"]) == 0)
+    # What asks its clients to authenticate is the site's own.
+    rare = (clients <= _CLIENTS_OF_ONE_INTRUDER) & (scripts.sum(records["passed"]) == 0)
     rare &= scripts.max((records["count"] > 1) & ~mostly(records, "declared"))
     if not rare.any():
         return
     requests = counters.first_examples(records)
     paths = decoded_paths(requests["url"])
+    few, unlinked = clients <= FEW_CLIENTS, scripts.sum(records["marked"]) == 0
+    # Among uploads, clients that get no page can change their address, or forge a referrer.
+    pageless = scripts.min(matches(paths, _MISPLACED) & (site.pages_served(requests) == 0))
+    rare &= np.where(pageless, few | unlinked, few & unlinked)
     in_use = rare[scripts.of_row] & _are_in_use(records, requests, paths, site)
     for script in np.unique(scripts.of_row[in_use]):
         rows = scripts.rows_of(script)

@@ -25,6 +25,7 @@ ATTEMPTS = 15  # in a day, at any pace. Nobody mistypes a password so often.
 BURST_ATTEMPTS = 20
 LIGHT_ATTEMPTS = 5  # a person sends no more
 SPREAD_CLIENTS, SPREAD_ATTEMPTS = 20, 40
+SPREAD_PERSISTENT = 5  # clients are enough, if each sends more than a person would
 
 _ACCEPTED, _REDIRECTED = (200, 201, 204), (302, 303)
 _DENIED = (400, 401, 422)
@@ -32,6 +33,7 @@ _BLOCKED = (403, 406, 429)  # by a firewall or a lock-out, or as an application'
 _ONE_ANSWER = 0.7  # of a client's attempts
 _PAGE_BYTES = 1000  # a form that is shown again is larger, and a receipt smaller
 _FLOOD = 50  # of one form, where others send it once
+_RUSH_MILLISECONDS = 3000  # between requests
 _POLLING_MILLISECONDS = 2 * 3_600_000
 
 # Programs that hold valid credentials call these all day, so only failures count there.
@@ -39,6 +41,7 @@ _AUTHENTICATION = (
     r"(?:[/_-](?:o?auth\w*|tokens?|sessions?|password|otp|mfa|2fa|verify))(?:\.\w+)?/?$"
 )
 _MACHINES = r"hook|callback|notif|cron|poll|heartbeat|ping|beacon|collect|track|metric|event|report"
+_BROWSER = "^Mozilla/"
 _ALWAYS_200 = r"/xmlrpc[^/]*$"  # the protocol reports a failure in the body
 
 # An answer is a status and the order of magnitude of a size.
@@ -91,6 +94,11 @@ class _Attempts:
         self._is_login = are_logins(self._requests["url"])
         self._is_authentication = self._is_login | self._named(_AUTHENTICATION)
         self._is_for_machines = self._named(_MACHINES) & ~self._is_authentication
+        # An app retries a token that has expired, or waits for its user, but never in a rush.
+        is_unhurried = usual["last"] - usual["first"] > _RUSH_MILLISECONDS * self._repeats
+        self._awaits_token = (
+            self._named(r"/tokens?/?$") & is_unhurried & (self._total > LIGHT_ATTEMPTS)
+        )
         self._is_always_200 = self._named(_ALWAYS_200)
         self._has_redirects = self._at_path(self._got(_REDIRECTED)) > 0
         self._is_failing = self._failures()
@@ -116,6 +124,10 @@ class _Attempts:
             stands_out & is_form & (self._has_redirects | (light >= 5) & (self._repeats >= _FLOOD))
         )
         rushes |= is_form & unreferred & self._poses_as_browser()
+        # Many logins redirect whether or not the password was right.
+        floods = np.isin(self._status, _REDIRECTED) & (self._repeats >= _FLOOD)
+        is_browser = matches(self._requests["user_agent"], _BROWSER)
+        rushes |= floods & (stands_out & (light > 0) | unreferred & is_browser)
         rushes &= self._is_burst
 
         is_long = usual["last"] - usual["first"] > _POLLING_MILLISECONDS
@@ -125,7 +137,7 @@ class _Attempts:
         signs = matches(self._requests["url"], r"\?")
         may_succeed = self._is_always_200 & (signs | ~self._is_burst)
         declared &= ~(self._is_login & self._is_failing) | may_succeed
-        harmless = polls | declared | self._is_for_machines | self._is_shared
+        harmless = polls | self._awaits_token | declared | self._is_for_machines | self._is_shared
         persists = (self._repeats >= ATTEMPTS) & self._has_one_answer()
         return np.asarray(persists & (fails_at_login | rushes) & ~harmless)
 
@@ -150,6 +162,7 @@ class _Attempts:
         clients, attempts = self._at_path(failing), self._at_path(failing * self._total)
         share = clients / self._at_path(~guessing).clip(1)
         crowd = (clients >= SPREAD_CLIENTS) & (share >= np.where(self._is_login, 0.3, 0.5))
+        crowd |= self._at_path(failing & ~self._is_light & ~self._awaits_token) >= SPREAD_PERSISTENT
         crowd |= self._at_path((failing & self._is_shared) * self._total) >= SPREAD_ATTEMPTS
 
         unreferred = 2 * self._at_path(failing & mostly(usual, "referred")) < clients
@@ -229,7 +242,7 @@ class _Attempts:
         if poses.any():
             requests = self._requests.filter(poses)
             posts_only = 5 * self._site.pages_served(requests) <= self._repeats[poses]
-            poses[poses] = posts_only & matches(requests["user_agent"], "^Mozilla/")
+            poses[poses] = posts_only & matches(requests["user_agent"], _BROWSER)
         return poses
 
     def _failed(self, pair: int) -> Outcome:

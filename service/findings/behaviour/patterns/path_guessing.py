@@ -28,11 +28,13 @@ _TECHNICAL = (
     r"|/\.\w|\.(?:bak|old|sql|env|ini|conf|ya?ml)$"
 )
 _MANGLED_LINK = r"""https?:/|/www\.|mailto:|javascript:|["'<>(]"""  # a crawler misread a page
-_ARTICLE = r"\w-\w+-\w+[^/]*/?$|/(?:19|20)\d\d/\d\d/"  # what was once a page, and no guess
+_ARTICLE = r"\w-\w+-\w+[^/]*/?$|/(?:19|20)\d\d/\d\d/|[0-9a-f]{12}"  # no guess, but a dead link
+_WORD = r"^(?:/\w+)?/[a-z]\w{0,11}/?$"  # as from a list
+_TECHNICAL_WORDS = 3
 
 
 def _count(counters: Counters, traffic: Traffic, baseline: Baseline) -> None:
-    missing = np.isin(traffic.statuses, NOT_FOUND) & ~traffic.is_asset
+    missing = np.isin(traffic.statuses, (*NOT_FOUND, 401)) & ~traffic.is_asset
     missing[missing] = ~matches(traffic.paths.at(missing), _MANGLED_LINK)
     first_served = baseline.first_served(traffic.path_keys[missing])
     missing[missing] = first_served > traffic.requests["time"][missing]
@@ -58,11 +60,16 @@ def _find(counters: Counters, site: Site) -> Iterator[Match]:
         return
     records = records[np.argsort(-records["count"], kind="stable")]
     owners, examples = counters.examples(records)
-    articles = np.bincount(owners, matches(decoded_paths(examples["url"]), _ARTICLE))
-    follows_links = mostly(records, "declared") | mostly(records, "referred")
-    follows_links |= 2 * articles > len(_EXAMPLES)
-    follows_links |= records["count"] < _MISSES_PER_PAGE * records["interrupted"].astype(np.int64)
-    guessing = mostly(records, "marked") | mostly(records, "quick") & ~follows_links
+    paths = decoded_paths(examples["url"])
+    articles, words = (
+        2 * np.bincount(owners, matches(paths, shape)) > len(_EXAMPLES)
+        for shape in (_ARTICLE, _WORD)
+    )
+    finds_pages = records["count"] < _MISSES_PER_PAGE * records["interrupted"].astype(np.int64)
+    follows_links = mostly(records, "referred") | articles | finds_pages
+    rushes = mostly(records, "quick") & ~mostly(records, "declared")
+    tries_a_list = words & (records["marked"] >= _TECHNICAL_WORDS)
+    guessing = mostly(records, "marked") | (rushes | tries_a_list) & ~follows_links
 
     requests = counters.first_examples(records)
     guessing &= ~site.are_shared(records, requests) & (

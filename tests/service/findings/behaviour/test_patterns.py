@@ -214,3 +214,50 @@ def test_a_verdict_holds_on_later_days_until_a_guess_works(snapshot_of):
     assert brief(suspicious(review([post(LOGIN, 303, 0)], 1, verdicts))) == [
         ("password-guessing", BREACH)
     ]
+
+
+def test_guessing_is_found_where_success_and_failure_both_redirect(found):
+    day = ordinary_day(2)
+    day.send("203.0.113.1", [post("/jasenet/ovi", 302, 0)] * 200, pause=(0, 1))
+    assert brief(found(day)) == [("password-guessing", "refused")]
+
+
+def test_a_few_clients_that_each_stay_under_the_limit_are_found_together(found):
+    day = ordinary_day(2)
+    for number in range(8):
+        day.send(f"203.0.113.{number}", [post(LOGIN)] * 12)
+    assert [(one["kind"], one["clients"]) for one in found(day)] == [("password-guessing", 8)]
+
+
+def test_a_slow_word_list_is_found_under_a_crawlers_name(found):
+    day = ordinary_day(2)
+    names = ["admin", "backup", "config", *map(word, range(30))]
+    hits = [get(f"/{name}/", 300, 404) for name in names]
+    day.send("203.0.113.3", hits, pause=(300, 900), hour=1, agent=site.CRAWLER)
+    assert brief(found(day)) == [("path-guessing", "refused")]
+
+
+@pytest.mark.parametrize(("first", "agent"), [("/robots.txt", None), ("/", "VarastoSynkka/2.0")])
+def test_a_walk_by_a_likely_crawler_or_partner_raises_no_alert(found, first, agent):
+    day = ordinary_day(2)
+    hits = [get(f"/lasku?nro={n}") for n in range(5000, 5100)]
+    day.send("203.0.113.4", [get(first), *hits], agent=agent)
+    assert brief(found(day)) == [("id-walking", "usual page")]
+
+
+@pytest.mark.parametrize(
+    ("url", "clients", "referer"),
+    [("/uploads/a.php", 1, PAGE), ("/uploads/a.php", 6, None), ("/uploads/a.php.jpg", 1, None)],
+)
+def test_a_shell_among_uploads_is_found_in_disguise(found, url, clients, referer):
+    day = ordinary_day(2)
+    for number in range(clients):
+        day.send(f"203.0.113.{number}", [post(url, size=90 * n) for n in range(5)], referer=referer)
+    assert brief(found(day)) == [("new-script", BREACH)]
+
+
+def test_one_large_download_does_not_excuse_a_stray_archive(found):
+    day = ordinary_day(2)
+    day.send(day.visitor(), [get("/kuvat/juhlat.zip", 900_000_000)], hour=8, referer=PAGE)
+    day.send("203.0.113.7", [get("/kuvat/d.tar.gz", 1_400_000_000)], hour=9)
+    assert [one["url"] for one in found(day)] == ["/kuvat/d.tar.gz"]
