@@ -55,8 +55,7 @@ _PHRASES = {
         confirmation key, verification key, unsubscribe key, hdnts, hdnea
     """,
     SECRET_IF_RANDOM: """
-        key, user key, share key, sec key, code, sid, sig, sign, ticket, cookie, cookies, tok,
-        *nonce, pan, invite, md
+        *key, appid, code, sid, sig, sign, ticket, cookie, cookies, tok, *nonce, pan, invite, md
     """,
     PRIVATE_LINK: """
         reset*, *pw reset, *password reset, forgot*, lost password, set password, new password,
@@ -67,7 +66,7 @@ _PHRASES = {
     """,
     LEADS_TO_TOKEN: """
         login, signin, sign in, sso, sessions, hook, hooks, webhook*, incoming webhook, feed, feeds,
-        calendar, podcast, share, shared, signed, join
+        calendar, podcast, share, shared, signed, join, push, ping, heartbeat
     """,
     LEADS_TO_IDS_AND_TOKEN: "services, workflows, triggers",
     FOLLOWS_TOKEN: "announce, scrape",
@@ -78,6 +77,7 @@ _PHRASES = {
     PUBLIC: """
         type, length, count, name, url, uri, endpoint, method, mode, version, policy, label,
         expires, expiry, timeout, time, duration, start, required, enabled, strength, provider,
+        changed, updated, expired, sent, visible,
         palabra clave, palabras clave, parola chiave, page token, next token, prev token,
         paging token, pagination token, continuation token, skip token, sync token, delta token,
         max tokens, min tokens, num tokens, client id, *clid, utm source, utm medium, utm campaign,
