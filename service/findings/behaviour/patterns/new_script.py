@@ -28,6 +28,7 @@ _CLIENTS_OF_ONE_INTRUDER = 10
 USES = 3  # by one client
 _NEW_DAYS_IF_MISPLACED = 7
 _SCRIPTS_OF_A_BACK_OFFICE = 4
+_SCHEDULE_MILLISECONDS = 600_000  # for less than this, a person keeps a rhythm by chance
 _WARM_UP_MILLISECONDS = 3_600_000  # in a log's first hour, every script is new
 
 # Where a site keeps what users send and what it serves as it is, and hidden names.
@@ -105,7 +106,9 @@ def _are_in_use(records: Records, requests: pa.RecordBatch, paths: pa.Array, sit
     since = baseline.watched_since(keys)
     watched = np.where(since == NEVER, 0, records["first"] - since)
     # A monitor or a cron job asks the same and is told the same.
-    is_driven = (records["changes"] >= USES) & ~mostly(records, "steady")
+    is_long = records["last"] - records["first"] >= _SCHEDULE_MILLISECONDS
+    is_scheduled = is_long & mostly(records, "steady")
+    is_driven = (records["changes"] >= USES) & ~is_scheduled
     posts = matches(requests["method"], "^POST$")
     is_known_site = np.where(
         watched >= DAY_MILLISECONDS,
