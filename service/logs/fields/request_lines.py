@@ -5,6 +5,7 @@ import numpy as np
 from urlsift.featurizer.kernels.alphabet import (
     COLON,
     DOT,
+    IS_WORD,
     QUESTION,
     QUOTE,
     SLASH,
@@ -22,6 +23,7 @@ from urlsift.service.logs.text.lines import (
     UNDERSCORE,
     Flags,
     Spans,
+    find,
 )
 
 _MAX_METHOD_BYTES = 32
@@ -81,19 +83,29 @@ def _protocol_start(data: Bytes, start: int, end: int) -> int:
 
 @kernel
 def split_origins(data: Bytes, adds_origin: Flags, urls: Spans, hosts: Spans) -> None:
-    """Move `https://example.com:443` from the URL to the host, where the log has added it."""
+    """Move `[https://]example.com:443` from the URL to the host, where the log has added it."""
     for row in np.flatnonzero(adds_origin):
-        at, end = urls[0, row], urls[1, row]
-        while at < end and data[at] not in (COLON, SLASH):
-            at += 1
-        if at + 3 > end or (data[at], data[at + 1], data[at + 2]) != (COLON, SLASH, SLASH):
+        host, end = urls[0, row], urls[1, row]
+        at = find(data, host, end, SLASH)
+        if at in (host, end):
             continue
-        host = at = at + 3
+        if data[at - 1] == COLON and at + 1 < end and data[at + 1] == SLASH:
+            host = at = at + 2
+        elif not _is_host(data, host, at):
+            continue
         while at < end and data[at] not in (SLASH, QUESTION):
             at += 1
         hosts[0, row], hosts[1, row] = host, at
         if at < end:
             urls[0, row] = at
+
+
+@inline
+def _is_host(data: Bytes, start: int, end: int) -> bool:
+    for at in range(start, end):
+        if not IS_WORD[data[at]] and data[at] not in (DOT, DASH, COLON):
+            return False
+    return start < find(data, start, end, DOT) < end
 
 
 @kernel

@@ -32,7 +32,7 @@ _MARKER_OF = {
     Escaping.QUOTES: QUOTE,
 }
 _MARKERS = np.array([_MARKER_OF.get(escaping, _NO_MARKER) for escaping in Escaping])
-_ESCAPE_LETTERS, _ESCAPED_BYTES = tuple(b'"\\/bfnrtv'), tuple(b'"\\/\b\f\n\r\t\v')
+_ESCAPE_LETTERS, _ESCAPED_BYTES = tuple(b'"\\/=bfnrtv'), tuple(b'"\\/=\b\f\n\r\t\v')
 _RARE_LETTERS = tuple(b"bfv")  # Before a letter, more likely a folder's name than an escape.
 # Besides control and non-ASCII bytes. Any other %XX in CloudFront's log is the client's own.
 _CLOUDFRONT_ENCODES = tuple(b" <>\"#%{}|\\^~[]`'")

@@ -101,7 +101,7 @@ class AccessLog(FieldFormat):
         is_json = (lines.first_bytes() == OPEN_OBJECT) & lines.unclaimed()
         is_json &= lines.data.take(lines.bounds[0] + 1, mode="clip") != APOSTROPHE  # Python's.
         self._json[depth].claim(lines, lines.bounds, is_json)
-        self._count("json", is_json & ~lines.has(Field.MESSAGE))
+        self._count("json", is_json & (lines.has(Field.METHOD) | ~lines.has(Field.MESSAGE)))
         if lines.has(Field.LOGGER).any():
             repeats = pc.match_substring_regex(
                 columns.text_column(lines, Field.LOGGER), _CADDY_REPEATS

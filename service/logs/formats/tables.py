@@ -13,6 +13,7 @@ from urlsift.service.logs.formats.access_logs import AccessLog
 from urlsift.service.logs.formats.base import FieldFormat, Reading, doubt
 from urlsift.service.logs.inference import looks
 from urlsift.service.logs.inference.choice import URL_FIELDS, Choice
+from urlsift.service.logs.inference.choosing import choose
 from urlsift.service.logs.inference.column import BLANKS, FEW_ROWS, Column
 from urlsift.service.logs.inference.keys import MAX_KEYS, assignments
 from urlsift.service.logs.inference.layouts import SAMPLE_LINES
@@ -125,12 +126,12 @@ class Headings:
     def __init__(self, given: Mapping[str, Field | None]) -> None:
         self.given = {spelled(heading): field for heading, field in given.items()}
         self._learned: dict[str, Field] = {}
-        self._choice = Choice([])
+        self._choice = Choice()
 
     def choose(self, columns: Sequence[Column]) -> dict[Field, int]:
         """Return each field's column. A known heading counts where the sample has no value."""
         names = [spelled(column.name) for column in columns]
-        self._choice = Choice([c for c in columns if spelled(c.name) not in self.given])
+        self._choice = choose([c for c in columns if spelled(c.name) not in self.given])
         chosen = {field: columns.index(same[0]) for field, same in self._choice.columns.items()}
         for field, cell in _cells_by_name(names).items():
             is_judged = field in VARIABLES and columns[cell].values
@@ -173,7 +174,7 @@ def _fields_under(
     has_lines = False
     if _is_headings(line) and not any(_is_headings(row) for row in rows if row != line):
         columns = _sample(line, rows)[1]
-        fields |= set(Choice(columns).columns)
+        fields |= set(choose(columns).columns)
         has_lines = any(column.share(looks.LOG_LINE) for column in columns)
     return fields if has_lines or not fields.isdisjoint(URL_FIELDS) else set()
 

@@ -1,7 +1,7 @@
 """Working out an unknown log from a sample of it, so that the matchers can read the rest.
 
-    text:         lines -> tokens.py -> columns -> choice.py -> layouts.py -> a template
-    JSON, pairs:  records ------------> columns -> choice.py -> keys.py ----> a field for each key
+    text:         lines -> tokens.py -> columns -> choosing/ -> layouts.py -> a template
+    JSON, pairs:  records ------------> columns -> choosing/ -> keys.py ----> a field for each key
 
-`choice.py` goes by what a column is called (`names.py`) and by its values (`looks.py`).
+`choosing/` goes by what a column is called (`names.py`) and by its values (`looks.py`).
 """

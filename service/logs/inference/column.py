@@ -21,6 +21,30 @@ class Column:
     place: int | None = None  # Among the values of a line of text.
     is_quoted: bool = False
 
+    @property
+    def parent(self) -> str:
+        """The key of the object that holds it, in JSON."""
+        return self.name.rpartition(".")[0]
+
+    @property
+    def depth(self) -> int:
+        return self.name.count(".")
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether it stands in text or has a mere letter or two. A longer key means something."""
+        return self.place is not None or len(self.name) <= 3
+
+    def follows(self, other: "Column | None") -> bool:
+        """Whether it stands right after the other in a line of text."""
+        return other is not None and other.place is not None and self.place == other.place + 1
+
+    def precedes(self, other: "Column | None") -> bool:
+        """Whether it stands anywhere before the other in a line of text."""
+        if other is None or self.place is None:
+            return False
+        return other.place is None or self.place < other.place  # Pairs come last.
+
     def strength(self, of: Field) -> float:
         """Return how strongly the column's name points to a field."""
         return strengths(self.name)[of]
@@ -43,4 +67,4 @@ class Column:
         for row, value in self.values.items():
             groups[tuple(other.values.get(row) for other in others)].append(value)
         repeats = [a == b for same in groups.values() for a, b in pairwise(same)]
-        return sum(repeats) >= MOST * len(repeats) if len(repeats) >= FEW_ROWS else None
+        return sum(repeats) >= MOST * len(repeats) if len(repeats) > 1 else None

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 
-from urlsift.featurizer.kernels.texts import Integers
+from urlsift.featurizer.kernels.texts import Integers, as_buffers, from_buffers
+from urlsift.service.logs.fields.values import unescape
 from urlsift.service.logs.inference.choice import URL_FIELDS, Choice
+from urlsift.service.logs.inference.choosing import choose
 from urlsift.service.logs.inference.column import Column
 from urlsift.service.logs.inference.layouts import SAMPLE_LINES
 from urlsift.service.logs.inference.names import KNOWN_ENDING, spelled
@@ -27,11 +30,11 @@ class KeyLearner:
     """`given` are the keys that the user has named, with None for those to pass over."""
 
     def __init__(self, syntax: Syntax, given: Mapping[str, Field | None]) -> None:
-        self.choice = Choice([])
+        self.choice = Choice()
         self._syntax = syntax
         self._given = given
         self._columns: dict[str, Column] = {}
-        self._matcher = _first_matcher(syntax)
+        self._seen: dict[str, Field | None] = {}
         self._rows = 0
         self._credit = float(_FREE_STUDIES)
 
@@ -53,6 +56,8 @@ class KeyLearner:
         if self._syntax is Syntax.JSON:
             is_cloudfront = any(spelled(key).startswith("x_edge_") for key in self._columns)
             lines.escaping[rows] = Escaping.JSON_PERCENT if is_cloudfront else Escaping.JSON
+        if self.choice.lacks_slash:
+            _add_slashes(lines, chosen & lines.has(Field.METHOD))
         if self.choice.first(Field.STATUS, Field.METHOD) and self.choice.has_origin():
             lines.adds_origin[rows] = True
 
@@ -63,6 +68,7 @@ class KeyLearner:
             for field, columns in self.choice.columns.items()
             for column in columns
             if NAMES.get(spelled(column.name)) is not field and _NAMEABLE.fullmatch(column.name)
+            if not (self.choice.lacks_slash and field is Field.PATH)  # A name cannot say that.
         }
         return assignments({**learned, **self._given})
 
@@ -73,6 +79,10 @@ class KeyLearner:
             return False
         is_parsed = any(re.search(r"(?i)(?:^|\.)query\w*\.", key) for key in self._columns)
         return is_parsed and Field.QUERY not in self.choice.columns
+
+    @cached_property
+    def _matcher(self) -> KeyMatcher:
+        return KeyMatcher(self._syntax, self._seen, NAMES)
 
     def _study(self, lines: Lines, spans: Spans, rows: Integers) -> None:
         rows = spread(rows, SAMPLE_LINES)
@@ -85,11 +95,11 @@ class KeyLearner:
                     text = value[:_MAX_VALUE_BYTES].decode("latin-1").replace("\\/", "/")
                     values.setdefault(numbers[row], text)
         given = {spelled(key): field for key, field in self._given.items()}
-        self.choice = Choice([c for key, c in self._columns.items() if spelled(key) not in given])
+        self.choice = choose([c for key, c in self._columns.items() if spelled(key) not in given])
         self.choice.doubts = {
             f: c for f, c in self.choice.doubts.items() if f not in given.values()
         }
-        seen: dict[str, Field | None] = dict(self._given)
+        seen = self._seen = dict(self._given)
         for field, columns in self.choice.columns.items():
             is_given = field in given.values()
             seen |= {
@@ -98,12 +108,15 @@ class KeyLearner:
         for key, column in self._columns.items():
             others = (field for field in _NOT_JUDGED if column.strength(field) >= KNOWN_ENDING)
             seen.setdefault(key, next(others, None))
-        self._matcher = KeyMatcher(self._syntax, seen, NAMES)
+        del self._matcher
 
 
-@cache
-def _first_matcher(syntax: Syntax) -> KeyMatcher:
-    return KeyMatcher(syntax, {}, NAMES)
+def _add_slashes(lines: Lines, rows: Flags) -> None:
+    before = lines.fields[Field.PATH].copy()
+    paths = from_buffers(*unescape(lines.data, before, np.zeros_like(lines.escaping)))
+    slashed = pc.binary_join_element_wise(b"/", paths, b"")
+    lines.put(Field.PATH, *as_buffers(pc.if_else(pc.starts_with(paths, "/"), paths, slashed)))
+    np.copyto(lines.fields[Field.PATH], before, where=~rows)
 
 
 def assignments(fields: Mapping[str, Field | None]) -> str:

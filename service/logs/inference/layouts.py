@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from urlsift.service.logs.inference import looks
 from urlsift.service.logs.inference.choice import URL_FIELDS, Choice
+from urlsift.service.logs.inference.choosing import choose
 from urlsift.service.logs.inference.column import BLANKS, FEW_ROWS, Column
 from urlsift.service.logs.inference.tokens import MAX_TOKENS, Style, Tokens, style_of, tokens_of
 from urlsift.service.logs.matchers.catalog import VARIABLES
@@ -124,7 +125,7 @@ def _layout(group: list[Tokens]) -> LearnedLayout | None:
         for token in tokens.pairs:
             if token.text not in BLANKS:
                 pairs.setdefault(token.label, Column(token.label)).values[row] = token.text
-    choice = Choice([*columns, *pairs.values()])
+    choice = choose([*columns, *pairs.values()])
     fields = set(choice.columns) | ({Field.METHOD} if Field.REQUEST in choice.columns else set())
     fields |= {Field.CLIENT} if Field.FORWARDED_FOR in fields else set()
     if not _is_request(choice, fields, columns):

@@ -31,7 +31,7 @@ _HEADERS = {
 _HINTS = {
     Field.URL: "ur[il]|path|target|endpoint|resource| req(uest)? $",
     Field.REQUEST: "req|line",
-    Field.QUERY: "query|args| qs | search $",
+    Field.QUERY: "query|args| qs |qstr|qry| search $",
     Field.METHOD: "method|verb",
     Field.HOST: "host|domain|authority|site|server ?name",
     Field.CLIENT: "client|remote|peer|visitor|caller| src|source|ip | addr| from $| for $",
@@ -44,7 +44,9 @@ _HINTS = {
     Field.MESSAGE: "message| msg |body|payload| raw | line | log ",
 }
 _ELSEWHERE = "upstream|backend|origin |kubernetes|k 8 s|container| pod | node | geo|tls|ssl| db "
-_OWN_SIDE = "server|local|dst|dest| to | s ip| host (ip|name)| agent |observer| target|listen"
+_OWN_SIDE = (
+    "server|local|dst|dest| to | s ip| host (ip|name)| agent |observer| target|listen|manage|edge"
+)
 _NOT_URL = "refer|file|source|route|pattern|template|root|script|caller|location|redirect|logger"
 _NOT_SIZE = (
     "time|duration|latency|elapsed|took| ms $|sec|micro|milli| in $|port| [pt]?id |count|version"
@@ -52,7 +54,7 @@ _NOT_SIZE = (
 )
 _VETOES = {
     Field.URL: f"{_ELSEWHERE}|{_NOT_URL}| log ",
-    Field.HOST: f"{_ELSEWHERE}|refer|remote|client|peer|proxy| host (ip|os)|^ host name $| agent ",
+    Field.HOST: f"{_ELSEWHERE}|unit|device|refer|remote|client|peer|proxy| host (ip|os)|^ host name $| agent ",
     Field.CLIENT: f"{_ELSEWHERE}|{_OWN_SIDE}|forward|xff|fwd|proxy|socket",
     Field.FORWARDED_FOR: f"{_ELSEWHERE}|{_OWN_SIDE}|proto|port|socket",
     Field.TIME: f"{_ELSEWHERE}|expir| id |size|byte",

@@ -155,7 +155,7 @@ class _Scanner:
                 )
             if kind == "literal" and self._lacks_value(text):
                 self._add("word", "")
-            if kind in ("literal", "label", "opener"):
+            if kind in ("literal", "label", "ending", "opener"):
                 self.literal += text
             else:
                 self._add(kind, text)
@@ -239,6 +239,7 @@ def _pattern(delimiter: str) -> re.Pattern[str]:
         "link": rf"{looks.SCHEME}{url}",
         "query": rf"\?[^\s{stop}]*",
         "label": rf"HTTP/(?=\d)|{_KEY.pattern}|(?![A-Z]+:|localhost|arn:)[A-Za-z_][\w-]*:(?=.)",
+        "ending": r"(?<= )(?:finished|completed)(?= )",  # So that a line on the start differs.
         "host": rf"{looks.ANY_HOST}(?=/|{word_end})",
         "agent": agent,
         "number": rf"\d+(?=B?{word_end})",

@@ -283,6 +283,9 @@ def _steps_that_fit(
             if first == last and step == len(steps) - 1:
                 closer = literals[first - 1]  # The last value has no room for one more delimiter.
             stop = _first_end(data, at, end, closer, shape)
+            is_name = steps[step, _FIELD] in (Field.CLIENT.value, Field.HOST.value)
+            if is_name and not _could_be_address(data, at, stop):
+                stop = _NO_MATCH
         at = _after_literal(data, stop, end, literals, first, last) if stop != _NO_MATCH else stop
         if at == _NO_MATCH:
             return step - following
@@ -298,6 +301,12 @@ def _first_end(data: Bytes, at: int, end: int, closer: int, shape: int) -> int:
     while at < stop < limit and data[stop] == special == SPACE and data[stop - 1] == COMMA:
         stop = _find_either(data, stop + 1, limit, closer, special)
     return stop
+
+
+@inline
+def _could_be_address(data: Bytes, at: int, end: int) -> bool:
+    is_blank = end - at <= 1
+    return is_blank or find(data, at, end, DOT) < end or find(data, at, end, COLON) < end
 
 
 @inline

@@ -46,6 +46,9 @@ _MAX_PREFIX_BYTES = 512
 _ESCAPE, _LESS, _GREATER, _BAR, _UPPER_P, _LOWER_M = b"\x1b<>|Pm"
 _STDOUT, _STDERR, _POD = constant(b"stdout "), constant(b"stderr "), constant(b"[pod/")
 _IN_NAME = IS_WORD | byte_set("-")
+_LOG, _GZIP = constant(b"log"), constant(b".gz")
+_IN_GROUP = IS_DIGIT | byte_set("abcdef")
+_IN_PATH = _IN_NAME | byte_set("./")
 _IN_TAG = _IN_NAME | byte_set("./[]@")
 # A line's stream, if Kubernetes names it. To that is added whether more of the line follows.
 _NO_STREAM, _OUTPUT, _ERRORS, _GOES_ON = 0, 2, 4, 1
@@ -128,7 +131,7 @@ def _strip(data: Bytes, bounds: Spans, fits: Bytes, stamps: Integers, streams: B
             continue
         for _ in range(3):  # Compose's name, Docker's stamp, and the server's own syslog header.
             before, limit = at, min(end, at + _MAX_PREFIX_BYTES)
-            at = _after_container(data, at, limit)
+            at = _after_container(data, _after_file_name(data, at, limit), limit)
             at, streams[row] = _after_stamped(data, at, limit, stamps, row)
             if at == before or streams[row] != _NO_STREAM:
                 break
@@ -145,6 +148,29 @@ def _is_bare(data: Bytes, start: int, end: int) -> bool:
     """Whether a line begins as most do, with an address or a brace, and so has no prefix."""
     at = _run_end(data, start, end, IS_DIGIT)
     return at == end or data[at] == (DOT if at > start else OPEN_OBJECT)
+
+
+@inline
+def _after_file_name(data: Bytes, start: int, end: int) -> int:
+    """Pass grep's `/var/log/access.log.1:`, and its line number."""
+    stop = _run_end(data, start, end, _IN_PATH)
+    if stop + 1 >= end or data[stop] != COLON:
+        return start
+    at = (
+        stop - len(_GZIP) if starts_with(data, max(start, stop - len(_GZIP)), stop, _GZIP) else stop
+    )
+    while at > start and (IS_DIGIT[data[at - 1]] or data[at - 1] in (DOT, DASH)):
+        at -= 1
+    at -= len(_LOG)
+    if at <= start or not starts_with(data, at, stop, _LOG) or IS_LETTER[data[at - 1]]:
+        return start
+    number_end = _run_end(data, stop + 1, end, IS_DIGIT)
+    if number_end in (stop + 1, end) or data[number_end] != COLON:
+        return stop + 1
+    # `2001:` may as well begin an IPv6 address, and then another of its groups comes next.
+    after = _run_end(data, number_end + 1, end, _IN_GROUP)
+    is_address = number_end == stop + 5 and after < end and data[after] == COLON
+    return stop + 1 if is_address else number_end + 1
 
 
 @inline
@@ -225,11 +251,13 @@ def _after_tag(data: Bytes, start: int, end: int) -> int:
     host_end = _run_end(data, start, end, _IN_TAG)
     has_host = host_end < end and data[host_end] == SPACE
     stop = _run_end(data, host_end + 1, end, _IN_TAG) if has_host else host_end
-    if stop == start or stop + 1 >= end or data[stop] != COLON or data[stop + 1] != SPACE:
+    if stop == start or stop + 1 >= end or data[stop] != COLON:
         return start
     # Without a process id, `192.0.2.1 request: ` or `client: ` is more likely the log's own.
     is_plain = has_host and _run_end(data, start, end, _IN_NAME) == host_end
     is_syslog_time = data[start - 4] == COLON and data[start - 13] == SPACE
+    if data[stop + 1] != SPACE:
+        return stop + 1 if is_syslog_time and has_host and IS_LETTER[data[stop - 1]] else start
     return stop + 2 if data[stop - 1] == CLOSE_BRACKET or is_plain or is_syslog_time else start
 
 

@@ -91,6 +91,7 @@ def test_every_field_of_a_combined_line_is_read(read):
         "2026-03-04T11:20:31+0100 web-1.example.com nginx[7]: " + LINE,
         '<190>1 2026-03-04T10:20:31Z web-1 nginx - - [meta a="b c"] ' + LINE,
         "access.log.1:" + LINE,
+        "/var/log/httpd/access_log-20260304.gz:2001:" + LINE,
         json.dumps({"MESSAGE": LINE, "_HOSTNAME": "web-1", "__REALTIME_TIMESTAMP": "1" * 16}),
         json.dumps({"textPayload": LINE, "timestamp": "2030-01-01T00:00:00Z"}),
         json.dumps({"logEvents": [{"id": "1", "timestamp": 1893456000000, "message": LINE}]}),

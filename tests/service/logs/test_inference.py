@@ -105,6 +105,16 @@ TEXT = {
         "client time status user_agent",
     ),
     "a printed dictionary": (str({"ip": IP, "url": URL, "status": 404}), "client status"),
+    "cef": (
+        f"CEF:0|Maker|WAF|1|1|Normal|0| start=1772619630000 request={HOST}{PATH} requestMethod=GET"
+        " qstr=" + QUERY.replace("=", "\\=") + f" cn1=404 src={IP}",
+        "client time status host",
+    ),
+    "an appliance": (
+        f'<134>Mar  4 10:20:31 waf-1 ASM:management_ip="10.0.0.2",ip_client="{IP}",method="GET",'
+        f'response_code="404",date_time="2026-03-04 10:20:30",query_string="{QUERY}",uri="{PATH}"',
+        "client time status",
+    ),
     "url first": (f"{URL} {IP} 404 {ISO}", "client time status"),
     "host before url": (f'{ISO} {IP} "GET {HOST}{URL} HTTP/2.0" 404', "client time status host"),
     "ltsv": (
@@ -211,6 +221,26 @@ RECORDS = {
     ),
     "a path and a fuller one": ({"method": "GET", "url": PATH, "wanted": URL}, ""),
     "a message and its client": ({"message": f"GET {URL} 404", "ip": IP}, "client status"),
+    "a platform's record around the request": (
+        {
+            "host": "build-7.platform.example",
+            "path": "/[slug]",
+            "service": {"created_at": 1600000000},
+            "started_at": 1772619630000,
+            "proxy": {"method": "GET", "host": HOST, "path": URL, "clientIp": IP},
+        },
+        "client time host",
+    ),
+    "a path without its slash": (
+        {
+            "cliIP": IP,
+            "edgeIP": "203.0.113.5",
+            "reqMethod": "GET",
+            "reqPath": PATH[1:],
+            "qs": QUERY,
+        },
+        "client",
+    ),
     "a path and a link": ({"method": "GET", "path": URL, "next_url": "/b?c=1"}, ""),
     "a level called status": (
         {"status": "info", "http": {"method": "GET", "url": URL, "code": 404}},
@@ -322,6 +352,13 @@ def test_an_applications_other_messages_are_no_requests(urls, tally):
         == [URL.encode()] * 2
     )
     assert tally.skipped == 6
+
+
+def test_a_request_that_is_logged_at_its_start_and_end_counts_once(urls):
+    lines = (
+        f"Request starting HTTP/1.1 GET {URL} - - -\nRequest finished HTTP/1.1 GET {URL} - 404 5\n"
+    )
+    assert urls(lines * 2) == [URL.encode()] * 2
 
 
 def test_a_file_that_an_error_log_names_is_no_url(read):
