@@ -59,6 +59,7 @@ USUAL_STATUS = re.compile(
     r"101|20[0-46]|30[1-478]|40\d|41[0-8]|42[1269]|431|444|451|49[4-9]|50[0-5]"
 )
 COUNT = re.compile(r"\d{1,12}")
+NUMBER = re.compile(r"[\d.]+")
 USUAL_PORT = re.compile(r"80|443|8080|8443|8000")
 USER_AGENT = re.compile(rf"{PRODUCT}.*|[\w -]*(?:[Bb]ot|[Ss]pider)\b.*", re.DOTALL)
 BROWSER = re.compile(r"Mozilla/.*", re.DOTALL)

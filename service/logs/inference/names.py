@@ -47,14 +47,15 @@ _ELSEWHERE = "upstream|backend|origin |kubernetes|k 8 s|container| pod | node | 
 _OWN_SIDE = (
     "server|local|dst|dest| to | s ip| host (ip|name)| agent |observer| target|listen|manage|edge"
 )
+_MACHINE = "unit|device| host (ip|os)|^ host name $| agent "
 _NOT_URL = "refer|file|source|route|pattern|template|root|script|caller|location|redirect|logger"
 _NOT_SIZE = (
     "time|duration|latency|elapsed|took| ms $|sec|micro|milli| in $|port| [pt]?id |count|version"
     "|header|recv|receive|read| rx |conn|ratio| cs "
 )
 _VETOES = {
-    Field.URL: f"{_ELSEWHERE}|{_NOT_URL}| log ",
-    Field.HOST: f"{_ELSEWHERE}|unit|device|refer|remote|client|peer|proxy| host (ip|os)|^ host name $| agent ",
+    Field.URL: f"{_ELSEWHERE}|{_NOT_URL}| log | ref $",
+    Field.HOST: f"{_ELSEWHERE}|{_MACHINE}|refer|remote|client|peer|proxy",
     Field.CLIENT: f"{_ELSEWHERE}|{_OWN_SIDE}|forward|xff|fwd|proxy|socket",
     Field.FORWARDED_FOR: f"{_ELSEWHERE}|{_OWN_SIDE}|proto|port|socket",
     Field.TIME: f"{_ELSEWHERE}|expir| id |size|byte",

@@ -26,6 +26,7 @@ _NEXT_KEY = re.compile(rf"[\s|;,]{_KEY.pattern}")
 _AFTER_PATH = re.compile(
     r"""(?:^|[\s|;,="\[])/[^\s|;,?"\]]{0,999}["\]]?[\s|;,]+\[?(-(?![^\s|;,\]])|[\w%.\[\]-]{1,99}=)"""
 )
+_PARTED_METHOD = re.compile(rf"([{_DELIMITERS}] ?){looks.ANY_METHOD}(?:\1|\s)/")
 _LINES_THAT_VOTE = 15
 _NEVER_IN_QUERY = (Field.STATUS, Field.BYTES, Field.CLIENT, Field.TIME, Field.HOST)
 _LABELLED = re.compile(r"([A-Za-z_@][\w.@-]*)(?:=|: *)[\"'\[]?$")
@@ -76,7 +77,9 @@ def _delimiter_of(lines: Sequence[str]) -> str:
     for line in lines:
         values = _scan(line, Style())[0]
         starts = [at for at, token in enumerate(values) if _begins_request(token)]
-        if starts and starts[0]:
+        if parted := _PARTED_METHOD.search(line):
+            gap = parted[1]
+        elif starts and starts[0]:
             gap = values[starts[0]].before
         elif starts:
             typed = rf"{looks.ONE_ADDRESS}|{looks.ANY_DATE}|{looks.ANY_METHOD}|/|\d{{3}}\b"
@@ -194,14 +197,15 @@ class _Scanner:
             return False
         if strengths(label[:-1])[Field.QUERY] >= HINTED:
             return False
+        is_next = self.values[-1] is paths[0]
         if self._has_query_apart:
-            return self.values[-1] is paths[0]
-        if any("=" in token.before for token in self.values):
+            return is_next
+        if paths[0].label:
             return False
         if re.match(r"[^\s|;,]*[&%]", self._line[at:end]):
-            return True
+            return is_next or not any(token.label for token in self.values)
         is_named = any(strengths(label[:-1])[field] >= HINTED for field in _NEVER_IN_QUERY)
-        return not is_named and not _NEXT_KEY.search(self._line, at, end)
+        return is_next and not is_named and not _NEXT_KEY.search(self._line, at, end)
 
     def _add(self, kind: str, text: str) -> None:
         self.values.append(Token(kind, text, self.literal))

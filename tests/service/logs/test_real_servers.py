@@ -42,17 +42,17 @@ def serve(tmp_path, port, log, tally):
     """Run a server that logs to its output, send it the URLs, and return what its log holds."""
 
     def serve(program, *arguments, urls=HOSTILE, marker=b"GET"):
-        def is_logged(url):
-            return any(url in line and marker in line for line in log.read_bytes().splitlines())
+        def logged():
+            return [line for line in log.read_bytes().splitlines() if marker in line]
 
         command = [require_program(program), *arguments]
         with _running(command, tmp_path, log) as server:
             wait_until(lambda: is_listening(port) or server.poll() is not None)
             assert server.poll() is None, log.read_text()
-            wait_until(lambda: _get(port, b"/probe-1") or is_logged(b"/probe-1"))
-            for url in [*urls, b"/probe-2"]:
+            wait_until(lambda: _get(port, b"/probe") or logged())
+            for url in urls:
                 _get(port, url)
-            wait_until(lambda: is_logged(b"/probe-2"))
+            wait_until(lambda: sum(b"/probe" not in line for line in logged()) >= len(urls))
         requests = [r for b in read_requests([log], ReadOptions(), tally) for r in b.to_pylist()]
         return [request for request in requests if b"/probe" not in request["url"]]
 

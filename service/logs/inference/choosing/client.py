@@ -14,7 +14,10 @@ def choose_headers(choice: Choice) -> None:
     # A client can send anything in these, so their usual places count unless the values disagree.
     if usual := _usual_headers(choice):
         referer, agent = usual
-        if agent in agents or not (agents or (agent in links and referer not in links)):
+        is_number = choice.rows > 1 and agent.share(looks.NUMBER) == 1
+        if agent in agents or not (
+            agents or is_number or (agent in links and referer not in links)
+        ):
             is_host = choice.rows >= FEW_ROWS and referer.mostly(looks.HOST)
             agents, links = [agent], links if is_host or links else [referer]
     # Some nginx formats have `ua=` for the upstream's address.

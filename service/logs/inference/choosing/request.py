@@ -4,7 +4,7 @@ import re
 
 from urlsift.service.logs.inference import looks
 from urlsift.service.logs.inference.choice import URL_FIELDS, Choice
-from urlsift.service.logs.inference.column import Column
+from urlsift.service.logs.inference.column import MOST, Column
 from urlsift.service.logs.inference.names import HINTED, KNOWN_ENDING, RULED_OUT
 from urlsift.service.logs.text.lines import Field
 
@@ -110,4 +110,4 @@ def _same_paths(one: Column, other: Column) -> bool:
         return re.sub(r"^\w+://[^/]*", "", url).partition("?")[0]
 
     rows = one.values.keys() & other.values.keys()
-    return sum(path(one.values[row]) == path(other.values[row]) for row in rows) > len(rows) / 2
+    return sum(path(one.values[row]) == path(other.values[row]) for row in rows) > MOST * len(rows)
