@@ -195,6 +195,8 @@ class _Scanner:
         paths = [token for token in self.values if token.text.startswith("/")]
         if not label.endswith("=") or not paths or "?" in paths[0].text:
             return False
+        if (own := _LABELLED.search(self.literal)) and strengths(own[1])[Field.QUERY] >= HINTED:
+            return True
         if strengths(label[:-1])[Field.QUERY] >= HINTED:
             return False
         is_next = self.values[-1] is paths[0]
