@@ -122,7 +122,8 @@ def _first_pair(values: list[Token]) -> int | None:
 
 def _goes_on(values: list[Token], at: int) -> bool:
     """Whether a token is the rest of a pair's value, as the URL in `request=GET /a` is."""
-    return at > 0 and values[at - 1].kind == "method" and bool(values[at - 1].label)
+    is_after_method = at > 0 and values[at - 1].kind == "method" and values[at].kind == "url"
+    return is_after_method and bool(values[at - 1].label) and values[at].before == " "
 
 
 def _scan(line: str, style: Style) -> tuple[list[Token], str]:
@@ -221,7 +222,7 @@ def _pattern(delimiter: str) -> re.Pattern[str]:
     address, word_end = looks.ONE_ADDRESS, r"""(?![^\s|,;"'\])}>])"""
     if delimiter == " ":
         # A URL has spaces only if a query runs on into words, up to the protocol.
-        url = r"(?:[^\s?]*\?\S* (?!https? )[a-z'(][^\s.]*(?: \S+){0,30}?(?= HTTP/\d)|\S*)"
+        url = r"(?:[^\s?]*\?\S* (?!https? )[a-z'(][^\s.=]*(?: \S+){0,30}?(?= HTTP/\d)|\S*)"
         # With nothing to end it, a user agent is products, comments and capitalised words.
         other = rf"{address}|{looks.ANY_HOST}{word_end}|{_KEY.pattern}|HTTP/|TLS|{looks.ANY_TIME}"
         word = rf"(?!{other})(?:[A-Z][\w.-]*[a-z]|[\w.-]+/v?\d)[^\s|,]*"
