@@ -24,6 +24,7 @@ from urlsift.service.storage.redis.stream import StreamWriter
 # A request within both limits is scored on the event loop, in well under a millisecond.
 SMALL_ROWS = 16
 SMALL_BYTES = 8192
+ROWS_AT_ONCE = 65_536  # which bounds the working memory of a large batch
 
 T = TypeVar("T")
 Row = Mapping[str, Any]  # a request, keyed by the names in REQUEST_SCHEMA
@@ -96,9 +97,11 @@ class Scorer:
         model = self._active.model
         key = self._fingerprint_key if record else None
         batch = _with_arrival_times(batch) if record else batch
-        return ScoredBatch(
-            model.version, score_requests(model.detector, batch, key, model=model.version)
-        )
+        parts = [
+            score_requests(model.detector, batch.slice(at, ROWS_AT_ONCE), key, model=model.version)
+            for at in range(0, max(len(batch), 1), ROWS_AT_ONCE)
+        ]
+        return ScoredBatch(model.version, pa.concat_batches(parts) if parts[1:] else parts[0])
 
     async def _accept(self, scored: pa.RecordBatch, record: bool, batch_id: str | None) -> bool:
         fresh = not record or await self._stream.append(scored, batch_id)
