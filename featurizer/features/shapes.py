@@ -19,11 +19,11 @@ SYMBOLS = (
     string.ascii_letters.encode() + bytes(range(0x80, PLUS_OR_SPACE)),
     b"-._",
     b" +" + bytes([PLUS_OR_SPACE]),
-    *(b"'", b'"', b"`"),
-    *(b"(", b")", b"<>", b"{}", b"[]", b";", b"|", b"&", b"$", b"=", b"*", b"\\", b"/", b"%"),
+    *(b"'", b'"', b"`", b"\\"),  # what ends a string, or keeps it from ending
+    *(b"(", b")", b"<>", b"{}", b"[]", b";", b"|", b"&", b"$", b"=", b"*", b"/", b"%"),
     *(b"!^~", b":", b"#?@", b",", bytes([*range(0x20), 0x7F])),
 )
-LETTERS, JOINERS, SPACES, QUOTES = 0b1, 0b10, 0b100, 0b111_000
+LETTERS, JOINERS, SPACES, QUOTES = 0b1, 0b10, 0b100, 0b1111_000
 
 _BIT_OF = np.zeros(256, np.int64)
 for _bit, _members in enumerate(SYMBOLS):

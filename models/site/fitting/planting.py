@@ -19,7 +19,7 @@ _SLIPS = (
     *("O'Neill", "it's here", "12 High St., flat 3/B", "Rua do Sol, s/n (centro)", "R&D", "C++"),
 )  # fmt: skip
 # How an attacker asks whether a value is parsed as code, before he sends any.
-_QUESTIONS = ("@'", '@"') * 4 + (
+_QUESTIONS = ("@'", '@"', "@\\") * 3 + (
     "@'",
     '@"',
     "@')",

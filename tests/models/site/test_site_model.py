@@ -168,6 +168,7 @@ def test_the_card_lists_the_routines_and_an_analyst_can_refuse_one(summary, dete
     ("url", "reason"),
     [
         ("/item?id=7'", "`id` usually holds 3 to 4 digits"),
+        ("/item?id=7%5C", "`id` usually holds 3 to 4 digits"),
         ("/item?id=7%22", "`id` usually holds 3 to 4 digits"),
         ("/orders/7'/view", "this part of the path usually holds 3 to 4 digits"),
     ],
