@@ -45,9 +45,8 @@ SITE_VARIANTS = {
     "no isolation score": {f"{SITE}.weights._THETA": 0.0},
     "labels not vetted": {f"{TRAINING}.labels.Blame.guilty": _worst_fields},
 }
-# These change kernels or the starter, and so need a cache of their own.
+# This changes a kernel and the starter, and so needs a cache of their own.
 TEXT_VARIANTS = {
-    "only one layer decoded": {"urlsift.featurizer.parsing.decoding.MAX_LAYERS": 1},
     "no windows": {
         "urlsift.models.text.windows._LONGEST_WHOLE": 10**6,
         "urlsift.models.text.windows._WINDOW_SIZES": (10**6, 10**6),
