@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.papers import adoa, cade, urls
 
-PAGE = Path(__file__).parents[2] / "docs" / "papers.md"
+PAGE = Path(__file__).parents[2] / "docs" / "library.md"
 EXPERIMENTS = {
     "adoa-table-2": adoa.table_2,
     "adoa-figure-3": adoa.figure_3,

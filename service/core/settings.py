@@ -81,7 +81,7 @@ class Receiver(BaseModel, frozen=True, extra="forbid"):
 
 
 class Settings(BaseSettings):
-    """docs/settings.md describes each of these."""
+    """docs/api.md describes each of these."""
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX,

@@ -234,8 +234,9 @@ def test_a_text_that_is_ruled_out_as_plain_has_no_secret(text):
 
 
 def test_the_table_in_the_manual_is_true():
-    manual = (Path(__file__).parents[3] / "docs" / "secrets.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(.+)` \| `(.+)` \|$", manual, re.MULTILINE)
+    manual = (Path(__file__).parents[3] / "docs" / "operating.md").read_text(encoding="utf-8")
+    section = manual.split("\n## Secrets\n")[1]
+    rows = re.findall(r"^\| `(.+)` \| `(.+)` \|$", section, re.MULTILINE)
     assert rows
     assert [(sent, masked(sent)) for sent, _ in rows] == rows
 

@@ -17,7 +17,7 @@ from urlsift.service.logs import ReadOptions, Tally, read_attacks
 
 pytestmark = pytest.mark.slow
 
-DOCS = Path(__file__).parents[3] / "docs" / "inline.md"
+DOCS = Path(__file__).parents[3] / "docs" / "acting.md"
 CORE_RULES = Path("/usr/share/modsecurity-crs/rules")
 RAW_ATTACK = b'/?q="caf\xc3\xa9"\\<script>alert(1)</script>'
 

@@ -95,6 +95,6 @@ def test_proxies_are_addresses_or_subnets_between_commas(monkeypatch):
 
 
 def test_the_manual_lists_every_setting():
-    manual = (Path(__file__).parents[3] / "docs" / "settings.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
     listed = set(re.findall(rf"^\| `{PREFIX}(\w+)`", manual, re.MULTILINE))
     assert listed == {name.upper() for name in Settings.model_fields} | {"CACHE_DIR"}
