@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from numba.core import codegen, compiler, registry, types
+from numba.core import codegen, compiler, registry
+from numba.core.types.misc import unliteral
 
 
 class _NoEngine:
@@ -50,8 +51,8 @@ class Callee(registry.CPUDispatcher):  # type: ignore[misc]
         super().__init__(function, targetoptions=options, pipeline_class=_CalleeCompiler)
 
     def get_call_template(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        plain = {name: types.unliteral(kind) for name, kind in keywords.items()}
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), plain)
+        plain = {name: unliteral(kind) for name, kind in keywords.items()}
+        return super().get_call_template(tuple(map(unliteral, arguments)), plain)
 
 
 class Entry(registry.CPUDispatcher):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Attacks and harmless look-alikes that join every training.
 
 `attacks/KIND.txt` and `harmless/*.txt` hold one template a line, and `names.txt` holds the
-definitions that they share. docs/examples.md describes the files.
+definitions that they share. docs/detection.md describes the files.
 """
 
 from urlsift.models.examples.loading import KINDS, Example, load_examples

@@ -115,6 +115,7 @@ def test_the_api_and_the_worker_follow_sentinel(settings, servers, start_redis, 
     with running_api(settings) as api, running_worker(settings):
         api.post("/score", json={"url": "/before"}).raise_for_status()
         wait_until(lambda: api.get("/scores/daily").json()["requests"] == 1)
+        wait_until(lambda: new.hget(keys("stream", "state"), "folded"))  # or a failover loses it
         wait_until(fails_over)
         wait_until(lambda: sentinel.sentinel_master("Main", True)["port"] == new.port)
         old.replicaof(LOOPBACK, new.port)

@@ -47,6 +47,7 @@ def mixed_traffic(count):
 def settled(api, path, **params):
     def current():
         answer = api.get(path, params={"day": DAY, **params}).raise_for_status().json()
+        answer.pop("as_of", None)  # the time of the reading
         return answer.pop("lag")["requests"] == 0 and answer
 
     return wait_until(current)
@@ -113,6 +114,7 @@ def everything_in(client, keys):
     """Return every key and value as text, with the compressed ones unpacked."""
     readers = {
         b"string": client.get,
+        b"set": client.smembers,
         b"hash": client.hgetall,
         b"zset": lambda key: client.zrange(key, 0, -1),
         b"list": lambda key: client.lrange(key, 0, -1),

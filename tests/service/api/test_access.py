@@ -11,7 +11,7 @@ from urlsift.service.storage.redis.tokens import LOGIN_CODE_SECONDS, SESSION_SEC
 
 SCORE_ONLY = {"url": "/", "record": False}
 OPEN = {("get", "/healthz"), ("get", "/readyz"), ("post", "/session")}
-FOR_INGEST = {"/score", "/ingest", "/check", "/metrics", "/session"}
+FOR_INGEST = {"/score", "/ingest", "/v1/logs", "/check", "/metrics", "/session"}
 
 
 @pytest.fixture
