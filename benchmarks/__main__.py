@@ -4,8 +4,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import api, archive, commands, detector, worker
 from benchmarks.measuring import EARLIER, URLSIFT
+from benchmarks.speed import api, archive, commands, detector, worker
 
 PARTS = {
     "detector": detector.measure,

@@ -11,9 +11,9 @@ from hypothesis import settings as hypothesis_settings
 from tests.support.service import Service, running_api
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.settings import Settings
-from urlsift.service.storage.redis.connection import connect
-from urlsift.service.storage.redis.embedded import embedded_redis
 from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.server.connection import connect
+from urlsift.service.storage.redis.server.embedded import embedded_redis
 
 hypothesis_settings.register_profile(
     "repeatable",

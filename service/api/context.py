@@ -18,12 +18,12 @@ from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.scorer.active_model import ActiveModel, Model
 from urlsift.service.jobs.scorer.scorer import Scorer
 from urlsift.service.storage.archive import Archive
-from urlsift.service.storage.redis.connection import connect, connect_async, prepare_store
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.models import ModelRegistry
-from urlsift.service.storage.redis.reviews import Reviews
-from urlsift.service.storage.redis.stream import StreamWriter
+from urlsift.service.storage.redis.review.reviews import Reviews
+from urlsift.service.storage.redis.server.connection import connect, connect_async, prepare_store
 from urlsift.service.storage.redis.tokens import Tokens
+from urlsift.service.storage.redis.traffic.stream import StreamWriter
+from urlsift.service.storage.redis.training.models import ModelRegistry
 
 logger = logging.getLogger(__name__)
 

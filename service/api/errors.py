@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from urlsift.service.core.errors import UserError
-from urlsift.service.storage.redis.stream import StreamFullError
+from urlsift.service.storage.redis.traffic.stream import StreamFullError
 
 RETRY_AFTER_SECONDS = 2
 MAX_DETAIL_CHARACTERS = 500

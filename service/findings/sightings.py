@@ -20,11 +20,7 @@ from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
 from urlsift.service.findings.columns.groups import Groups
 from urlsift.service.findings.scoring import SCORED_SCHEMA, as_scored
 from urlsift.service.findings.site.baseline import NO_SIZE, response_bytes, size_classes
-from urlsift.service.findings.site.paths import (
-    has_masked_file,
-    is_script_or_backup,
-    sensitive_ids,
-)
+from urlsift.service.findings.site.paths import has_masked_file, is_script_or_backup, sensitive_ids
 from urlsift.service.findings.site.traffic import Traffic
 
 PROBE = "probe"

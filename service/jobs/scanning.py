@@ -31,8 +31,8 @@ from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
 from urlsift.service.reports.scan import ScanReport
-from urlsift.service.storage.redis.labels import label_id
-from urlsift.service.storage.redis.routines import routines_of
+from urlsift.service.storage.redis.training.labels import label_id
+from urlsift.service.storage.redis.training.routines import routines_of
 
 MAX_STORIES = 20
 _MIN_QUEUE_SIZE = 1000

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.load import Load
 from tests.support.waiting import wait_until
-from urlsift.service.storage.redis.connection import connect
+from urlsift.service.storage.redis.server.connection import connect
 
 pytestmark = pytest.mark.slow
 

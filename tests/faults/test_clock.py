@@ -9,11 +9,11 @@ from tests.support.waiting import wait_until
 from tests.support.worker import DAY, archived_urls, harmless, record, running_worker, scored_batch
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.parts import Part
-from urlsift.service.storage.redis.days import DAY_SECONDS, DayStore
-from urlsift.service.storage.redis.lease import Lease
-from urlsift.service.storage.redis.progress import read_progress_blocking
-from urlsift.service.storage.redis.retention import Retention
-from urlsift.service.storage.redis.stream import EntryId
+from urlsift.service.storage.redis.traffic.days import DAY_SECONDS, DayStore
+from urlsift.service.storage.redis.traffic.lease import Lease
+from urlsift.service.storage.redis.traffic.progress import read_progress_blocking
+from urlsift.service.storage.redis.traffic.retention import Retention
+from urlsift.service.storage.redis.traffic.stream import EntryId
 
 HOUR_MS = 3_600_000
 

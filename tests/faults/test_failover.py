@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 from tests.support.worker import archived_urls, running_worker
 from urlsift.service.core.processes import GuardedProcess
 from urlsift.service.core.settings import Settings
-from urlsift.service.storage.redis.embedded import find_program
+from urlsift.service.storage.redis.server.embedded import find_program
 
 LOOPBACK = "127.0.0.1"
 

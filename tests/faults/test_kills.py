@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.load import Load
 from tests.support.waiting import wait_until
-from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.models import ModelRegistry
-from urlsift.service.storage.redis.trainings import TrainingLog
+from urlsift.service.storage.redis.server.connection import connect
+from urlsift.service.storage.redis.training.models import ModelRegistry
+from urlsift.service.storage.redis.training.trainings import TrainingLog
 
 pytestmark = pytest.mark.slow
 

@@ -12,10 +12,10 @@ from tests.support.service import running_api
 from tests.support.waiting import wait_until
 from tests.support.worker import running_worker
 from urlsift.service.findings.columns.packing import unpack
-from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.stream import CODEC
-from urlsift.service.storage.redis.verdicts import VerdictStore
+from urlsift.service.storage.redis.review.verdicts import VerdictStore
+from urlsift.service.storage.redis.server.connection import connect
+from urlsift.service.storage.redis.traffic.stream import CODEC
 
 DAY = "2024-05-06"
 SECRET = "demoSecret91"

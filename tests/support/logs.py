@@ -1,6 +1,6 @@
 """Writing log lines, and seeing what became of them."""
 
-from urlsift.service.storage.redis.stream import Entry
+from urlsift.service.storage.redis.traffic.stream import Entry
 
 ATTACK = "/download?file=../../../../etc/passwd"
 

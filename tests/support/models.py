@@ -3,7 +3,7 @@
 import uuid
 from datetime import UTC, datetime
 
-from urlsift.service.storage.redis.models import ModelCard, ModelRegistry, TrainingData
+from urlsift.service.storage.redis.training.models import ModelCard, ModelRegistry, TrainingData
 
 
 def model_card(**fields):

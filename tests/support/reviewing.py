@@ -10,8 +10,8 @@ from urlsift.service.findings.scoring import score_requests
 from urlsift.service.jobs.reviewing.judging import Judging
 from urlsift.service.jobs.worker.queues import Queues
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.lease import Lease, Transaction
-from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.review.reviews import Reviews
+from urlsift.service.storage.redis.traffic.lease import Lease, Transaction
 
 MONDAY, TUESDAY = "2024-05-06", "2024-05-07"
 SQLI = "/item?id=1%20union%20select%20name%20from%20users--"

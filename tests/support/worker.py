@@ -11,9 +11,9 @@ import pyarrow as pa
 from urlsift.service.findings.scoring import SCORED_SCHEMA
 from urlsift.service.jobs.worker import run_worker
 from urlsift.service.storage.archive import Archive
-from urlsift.service.storage.redis.connection import connect_async
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.stream import StreamWriter
+from urlsift.service.storage.redis.server.connection import connect_async
+from urlsift.service.storage.redis.traffic.stream import StreamWriter
 
 NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
 DAY = NOON.date()

@@ -14,7 +14,12 @@ from urlsift.service.api.errors import problems
 from urlsift.service.core.records import request_batch
 from urlsift.service.core.text import url_text
 from urlsift.service.jobs.labelling import usable_labels
-from urlsift.service.storage.redis.labels import LABEL_SCHEMA, MAX_LABELS, LabelStore, StoredLabel
+from urlsift.service.storage.redis.training.labels import (
+    LABEL_SCHEMA,
+    MAX_LABELS,
+    LabelStore,
+    StoredLabel,
+)
 
 MAX_PAGE = 1000
 

@@ -13,7 +13,7 @@ from urlsift.service.api.context import Context, context_of
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.jobs.scorer.scorer import Row
 from urlsift.service.logs.proxies import TrustedProxies
-from urlsift.service.storage.redis.stream import StreamFullError
+from urlsift.service.storage.redis.traffic.stream import StreamFullError
 
 ALLOW, BLOCK = 204, 403
 # Past this many at once, flagged requests are blocked without a look for an exemption. Otherwise a

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 from urlsift.service.api.auth import require_analyst
 from urlsift.service.api.context import AppContext
 from urlsift.service.api.routes.days import Day, Lag, today, wait_for_worker
-from urlsift.service.storage.redis.reviews import Reviews
-from urlsift.service.storage.redis.sources import Source, Sources
+from urlsift.service.storage.redis.review.reviews import Reviews
+from urlsift.service.storage.redis.traffic.sources import Source, Sources
 
 MAX_DAYS = 1000
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from urlsift.service.api.context import Context
-from urlsift.service.storage.redis.progress import catch_up
+from urlsift.service.storage.redis.traffic.progress import catch_up
 
 
 def _written_as_day(text: object) -> object:

@@ -12,7 +12,7 @@ from urlsift.service.api.context import AppContext
 from urlsift.service.api.routes.days import Lag, wait_for_worker
 from urlsift.service.reports.exports.events import EVENTS
 from urlsift.service.reports.links import finding_link, page_address
-from urlsift.service.storage.redis.feed import Feed
+from urlsift.service.storage.redis.review.feed import Feed
 
 MAX_ITEMS = 10_000
 

@@ -9,7 +9,7 @@ from redis import RedisError
 
 from urlsift.service.api.context import AppContext
 from urlsift.service.api.errors import problems
-from urlsift.service.storage.redis.progress import read_progress
+from urlsift.service.storage.redis.traffic.progress import read_progress
 
 READY_TIMEOUT_SECONDS = 3
 

@@ -17,7 +17,7 @@ from urlsift.service.logs.bodies import BodyTooLargeError, weigh
 from urlsift.service.logs.formats.access_logs import MAX_DEFINITION_CHARACTERS
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.logs.text.blocks import ContentError
-from urlsift.service.storage.redis.sources import Source, Sources
+from urlsift.service.storage.redis.traffic.sources import Source, Sources
 
 ENCODINGS = ("", "identity", "gzip", "x-gzip")
 _BODY = {

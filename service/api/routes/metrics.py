@@ -12,9 +12,9 @@ from redis import RedisError
 
 from urlsift.service.api.auth import require_ingest
 from urlsift.service.api.context import AppContext, Context
-from urlsift.service.storage.redis.models import History
-from urlsift.service.storage.redis.progress import Progress, read_progress_blocking
-from urlsift.service.storage.redis.trainings import RESULTS, TrainingLog, TrainingState
+from urlsift.service.storage.redis.traffic.progress import Progress, read_progress_blocking
+from urlsift.service.storage.redis.training.models import History
+from urlsift.service.storage.redis.training.trainings import RESULTS, TrainingLog, TrainingState
 
 router = APIRouter(tags=["health"], dependencies=[Depends(require_ingest)])
 

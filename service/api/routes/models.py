@@ -12,10 +12,10 @@ from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.errors import problems
 from urlsift.service.core.errors import UserError
 from urlsift.service.jobs.nightly.status import TrainingStatus, read_status
-from urlsift.service.storage.redis.models import ModelCard, UnknownVersionError
-from urlsift.service.storage.redis.progress import catch_up
-from urlsift.service.storage.redis.routines import Routine, RoutineStore
-from urlsift.service.storage.redis.trainings import TrainingLog, TrainingState
+from urlsift.service.storage.redis.traffic.progress import catch_up
+from urlsift.service.storage.redis.training.models import ModelCard, UnknownVersionError
+from urlsift.service.storage.redis.training.routines import Routine, RoutineStore
+from urlsift.service.storage.redis.training.trainings import TrainingLog, TrainingState
 
 router = APIRouter(prefix="/models", tags=["models"])
 ADMIN = [Depends(require_admin)]

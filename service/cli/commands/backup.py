@@ -66,8 +66,8 @@ def _redis(settings: "Settings", *, may_be_serving: bool) -> Iterator["redis.Red
     import redis
 
     from urlsift.service.core.datafolder import DataFolder
-    from urlsift.service.storage.redis.connection import connect
-    from urlsift.service.storage.redis.embedded import embedded_redis
+    from urlsift.service.storage.redis.server.connection import connect
+    from urlsift.service.storage.redis.server.embedded import embedded_redis
 
     with ExitStack() as stack:
         if not settings.redis_url:

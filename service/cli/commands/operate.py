@@ -14,8 +14,8 @@ from urlsift.service.core.text import printable
 
 if TYPE_CHECKING:
     from urlsift.service.jobs.client import ServiceClient
-    from urlsift.service.storage.redis.models import History
-    from urlsift.service.storage.redis.trainings import Run
+    from urlsift.service.storage.redis.training.models import History
+    from urlsift.service.storage.redis.training.trainings import Run
 
 POLL_SECONDS = 1.0
 PATIENCE_SECONDS = 60  # for a service that restarts, or a worker that has yet to start
@@ -75,7 +75,7 @@ def _list_by_default(context: typer.Context) -> None:
 def list_models() -> None:
     """Show the versions that are kept, newest first, and where the active one excuses a kind."""
     from urlsift.service.reports.terminal.models import routine_lines, version_lines
-    from urlsift.service.storage.redis.routines import Routine
+    from urlsift.service.storage.redis.training.routines import Routine
 
     with running_service() as service:
         history, listed = _history(service), service.get("/models")["routines"]
@@ -87,7 +87,7 @@ def list_models() -> None:
 def show(version: Version) -> None:
     """Show a version's card: what it learned from, and how it did at the gate."""
     from urlsift.service.reports.terminal.models import card_lines
-    from urlsift.service.storage.redis.models import STARTER, UnknownVersionError
+    from urlsift.service.storage.redis.training.models import STARTER, UnknownVersionError
 
     with running_service() as service:
         card = _history(service).card(version)
@@ -155,7 +155,7 @@ def _change_refusal(method: str, routine: str) -> None:
 
 
 def _history(service: "ServiceClient") -> "History":
-    from urlsift.service.storage.redis.models import History, ModelCard
+    from urlsift.service.storage.redis.training.models import History, ModelCard
 
     answer = service.get("/models")
     cards = [ModelCard.model_validate(item) for item in answer["items"]]
@@ -164,7 +164,7 @@ def _history(service: "ServiceClient") -> "History":
 
 def _await_run(service: "ServiceClient", run_id: str) -> "Run":
     from urlsift.service.jobs.client import ServiceUnavailableError
-    from urlsift.service.storage.redis.trainings import Run
+    from urlsift.service.storage.redis.training.trainings import Run
 
     last_sign_of_work = time.monotonic()
     while time.monotonic() < last_sign_of_work + PATIENCE_SECONDS:

@@ -8,8 +8,8 @@ from urlsift.service.cli.demo.traffic import HISTORY_DAYS, demo_batches, past_ba
 from urlsift.service.core.failures import reported_in_one_line
 from urlsift.service.core.logsetup import configure_logging
 from urlsift.service.core.settings import load_settings
-from urlsift.service.storage.redis.progress import catch_up
-from urlsift.service.storage.redis.trainings import TrainingLog, TrainingState
+from urlsift.service.storage.redis.traffic.progress import catch_up
+from urlsift.service.storage.redis.training.trainings import TrainingLog, TrainingState
 
 
 async def feed(context: Context) -> None:

@@ -22,14 +22,14 @@ from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.processes import GuardedProcess
 from urlsift.service.core.settings import PREFIX, Settings, load_settings
-from urlsift.service.storage.redis.connection import (
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.server.connection import (
     connect,
     connect_async,
     durability_risks,
     prepare_store,
 )
-from urlsift.service.storage.redis.embedded import EmbeddedRedis
-from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.server.embedded import EmbeddedRedis
 from urlsift.service.storage.redis.tokens import Tokens
 
 logger = logging.getLogger(__name__)

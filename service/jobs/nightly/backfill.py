@@ -6,9 +6,9 @@ from itertools import accumulate
 import redis
 
 from urlsift.service.core.settings import Settings
-from urlsift.service.storage.redis.days import DayStore
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.trainings import TrainingState
+from urlsift.service.storage.redis.traffic.days import DayStore
+from urlsift.service.storage.redis.training.trainings import TrainingState
 
 MIN_BACKFILL_REQUESTS = 1000
 QUIET_PERIOD = timedelta(seconds=20)  # several of the worker's rounds

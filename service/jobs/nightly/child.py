@@ -14,8 +14,8 @@ from pydantic import SecretStr
 from urlsift.service.core.logsetup import configure_logging
 from urlsift.service.core.processes import GuardedProcess
 from urlsift.service.core.settings import Settings
-from urlsift.service.storage.redis.connection import connect
-from urlsift.service.storage.redis.trainings import Run
+from urlsift.service.storage.redis.server.connection import connect
+from urlsift.service.storage.redis.training.trainings import Run
 
 MODULE = "urlsift.service.jobs.nightly.child"
 ORDERS_VARIABLE = "_URLSIFT_TRAINING"  # not an argument, since settings hold passwords

@@ -25,16 +25,12 @@ from urlsift.service.jobs.nightly.schedule import MIN_REQUESTS
 from urlsift.service.jobs.nightly.shares import Share, cut_into_shares, merge
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.labels import LabelStore
-from urlsift.service.storage.redis.models import (
-    ModelCard,
-    ModelRegistry,
-    TrainingData,
-)
-from urlsift.service.storage.redis.progress import catch_up_blocking
-from urlsift.service.storage.redis.routines import RoutineStore
-from urlsift.service.storage.redis.trainings import Result, Run, TrainingLog
-from urlsift.service.storage.redis.verdicts import VerdictStore
+from urlsift.service.storage.redis.review.verdicts import VerdictStore
+from urlsift.service.storage.redis.traffic.progress import catch_up_blocking
+from urlsift.service.storage.redis.training.labels import LabelStore
+from urlsift.service.storage.redis.training.models import ModelCard, ModelRegistry, TrainingData
+from urlsift.service.storage.redis.training.routines import RoutineStore
+from urlsift.service.storage.redis.training.trainings import Result, Run, TrainingLog
 
 logger = logging.getLogger(__name__)
 

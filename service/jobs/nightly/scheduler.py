@@ -17,10 +17,10 @@ from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.nightly.backfill import BackfillWatch
 from urlsift.service.jobs.nightly.child import training_process
 from urlsift.service.jobs.nightly.schedule import next_training, plausible_cover
-from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.models import Trigger
-from urlsift.service.storage.redis.trainings import Run, TrainingLog, TrainingState
+from urlsift.service.storage.redis.server.connection import connect
+from urlsift.service.storage.redis.training.models import Trigger
+from urlsift.service.storage.redis.training.trainings import Run, TrainingLog, TrainingState
 
 POLL_SECONDS = 1.0
 MAX_ATTEMPTS = 3  # a training that keeps dying, say for lack of memory, waits for the next night

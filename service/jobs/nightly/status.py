@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 
 from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.nightly.schedule import MIN_REQUESTS, next_training, plausible_cover
-from urlsift.service.storage.redis.days import DayStore
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.labels import LabelStore
-from urlsift.service.storage.redis.models import History, ModelRegistry, TrainingData
-from urlsift.service.storage.redis.progress import Progress, read_progress_blocking
-from urlsift.service.storage.redis.sources import Source, Sources
-from urlsift.service.storage.redis.trainings import Run, TrainingLog
-from urlsift.service.storage.redis.verdicts import VerdictStore
+from urlsift.service.storage.redis.review.verdicts import VerdictStore
+from urlsift.service.storage.redis.traffic.days import DayStore
+from urlsift.service.storage.redis.traffic.progress import Progress, read_progress_blocking
+from urlsift.service.storage.redis.traffic.sources import Source, Sources
+from urlsift.service.storage.redis.training.labels import LabelStore
+from urlsift.service.storage.redis.training.models import History, ModelRegistry, TrainingData
+from urlsift.service.storage.redis.training.trainings import Run, TrainingLog
 
 NOTABLE_LAG_SECONDS = 60
 

@@ -8,8 +8,8 @@ from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.review.scopes import new_verdict
 from urlsift.service.findings.verdicts import Label, Verdict, finding_of, in_force
-from urlsift.service.storage.redis.reviews import Reviews
-from urlsift.service.storage.redis.verdicts import Histories
+from urlsift.service.storage.redis.review.reviews import Reviews
+from urlsift.service.storage.redis.review.verdicts import Histories
 
 
 @dataclass

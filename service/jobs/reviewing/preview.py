@@ -7,7 +7,7 @@ from datetime import date
 from urlsift.service.findings.finding import Finding
 from urlsift.service.findings.outcomes import OUTCOMES
 from urlsift.service.findings.rules import Conditions, Rule, Rules
-from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.review.reviews import Reviews
 
 PREVIEW_DAYS = 7
 SHOWN_FINDINGS = 20

@@ -8,7 +8,7 @@ from urlsift.models.exploits import CatalogueFile
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.records import request_batch
 from urlsift.service.findings.scoring import score_requests
-from urlsift.service.storage.redis.models import STARTER, ModelRegistry
+from urlsift.service.storage.redis.training.models import STARTER, ModelRegistry
 
 logger = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from urlsift.service.logs.formats.recognition import UnknownFormatError
 from urlsift.service.logs.proxies import TrustedProxies
 from urlsift.service.logs.sites import log_name, with_host
 from urlsift.service.logs.text.lines import Field
-from urlsift.service.storage.redis.sources import Sources
 from urlsift.service.storage.redis.tokens import FIRST_TOKEN_NAME
+from urlsift.service.storage.redis.traffic.sources import Sources
 
 
 @dataclass

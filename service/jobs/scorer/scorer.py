@@ -19,7 +19,7 @@ import pyarrow as pa
 from urlsift.service.core.records import REQUEST_SCHEMA, request_batch
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.jobs.scorer.active_model import ActiveModel
-from urlsift.service.storage.redis.stream import StreamWriter
+from urlsift.service.storage.redis.traffic.stream import StreamWriter
 
 # A request within both limits is scored on the event loop, in well under a millisecond.
 SMALL_ROWS = 16

@@ -12,7 +12,7 @@ from urlsift.service.findings.review.query import Query
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.jobs.scorer.active_model import Model
-from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.review.reviews import Reviews
 
 
 def try_request(

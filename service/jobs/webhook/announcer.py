@@ -16,8 +16,8 @@ from urlsift.service.jobs.webhook.messages import Alert
 from urlsift.service.jobs.webhook.pacing import Pacing
 from urlsift.service.jobs.webhook.posting import open_http, post
 from urlsift.service.reports.links import finding_link, page_address
-from urlsift.service.storage.redis.alerts import DEFAULT_RECEIVER, Outbox
 from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.review.alerts import DEFAULT_RECEIVER, Outbox
 
 IDLE_SECONDS = 1.0  # between looks at an empty outbox, or at a Redis that is away
 CHAT_GAP_SECONDS = 1.0  # Slack's limit

@@ -8,7 +8,7 @@ from urlsift.service.findings.finding import Finding, finding_id
 from urlsift.service.jobs.webhook.messages import Alert
 from urlsift.service.jobs.webhook.posting import Failure, open_http, post
 from urlsift.service.reports.links import page_address
-from urlsift.service.storage.redis.alerts import filled_in
+from urlsift.service.storage.redis.review.alerts import filled_in
 
 
 def send_test_alert(settings: Settings, receiver: Receiver) -> Failure | None:

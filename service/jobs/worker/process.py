@@ -14,9 +14,9 @@ from urlsift.service.jobs.nightly.scheduler import run_scheduler
 from urlsift.service.jobs.webhook import Webhook
 from urlsift.service.jobs.worker.rounds import Rounds
 from urlsift.service.jobs.worker.upkeep import run_upkeep
-from urlsift.service.storage.redis.connection import connect, prepare_store
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.lease import Lease
+from urlsift.service.storage.redis.server.connection import connect, prepare_store
+from urlsift.service.storage.redis.traffic.lease import Lease
 
 logger = logging.getLogger(__name__)
 

@@ -16,10 +16,10 @@ from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.site.baseline import Baseline
 from urlsift.service.jobs.webhook import Webhook
-from urlsift.service.storage.redis.days import DayCounts
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.lease import Transaction
-from urlsift.service.storage.redis.reviews import Reviews
+from urlsift.service.storage.redis.review.reviews import Reviews
+from urlsift.service.storage.redis.traffic.days import DayCounts
+from urlsift.service.storage.redis.traffic.lease import Transaction
 
 logger = logging.getLogger(__name__)
 

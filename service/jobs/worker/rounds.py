@@ -12,9 +12,9 @@ from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
 from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.lease import FencedError, Lease
-from urlsift.service.storage.redis.models import ModelRegistry
-from urlsift.service.storage.redis.progress import read_progress_blocking, take_wake
+from urlsift.service.storage.redis.traffic.lease import FencedError, Lease
+from urlsift.service.storage.redis.traffic.progress import read_progress_blocking, take_wake
+from urlsift.service.storage.redis.training.models import ModelRegistry
 
 logger = logging.getLogger(__name__)
 

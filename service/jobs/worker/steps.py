@@ -16,17 +16,22 @@ from urlsift.service.jobs.nightly.announcing import notices_of
 from urlsift.service.jobs.worker.queues import Queues
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.parts import Part
-from urlsift.service.storage.redis.backlog import Backlog
-from urlsift.service.storage.redis.connection import prepare_store
-from urlsift.service.storage.redis.days import DAY_SECONDS
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.lease import Lease, Transaction
-from urlsift.service.storage.redis.models import ModelRegistry
-from urlsift.service.storage.redis.progress import note_error, note_folded
-from urlsift.service.storage.redis.retention import Retention
-from urlsift.service.storage.redis.reviews import Reviews
-from urlsift.service.storage.redis.routines import RoutineStore
-from urlsift.service.storage.redis.stream import Entry, append_again, claim_entries, drop_entries
+from urlsift.service.storage.redis.review.reviews import Reviews
+from urlsift.service.storage.redis.server.connection import prepare_store
+from urlsift.service.storage.redis.traffic.backlog import Backlog
+from urlsift.service.storage.redis.traffic.days import DAY_SECONDS
+from urlsift.service.storage.redis.traffic.lease import Lease, Transaction
+from urlsift.service.storage.redis.traffic.progress import note_error, note_folded
+from urlsift.service.storage.redis.traffic.retention import Retention
+from urlsift.service.storage.redis.traffic.stream import (
+    Entry,
+    append_again,
+    claim_entries,
+    drop_entries,
+)
+from urlsift.service.storage.redis.training.models import ModelRegistry
+from urlsift.service.storage.redis.training.routines import RoutineStore
 
 FOLD_BYTES = 32 * 2**20  # of uncompressed requests in one commit, which bounds the worker's memory
 DAYS_PER_COMMIT = 32  # under a second of work, after which live traffic has its turn

@@ -11,10 +11,10 @@ from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.upkeep import tidy_day
-from urlsift.service.storage.redis.days import DayStore
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.progress import read_progress_blocking
-from urlsift.service.storage.redis.retention import Retention
+from urlsift.service.storage.redis.traffic.days import DayStore
+from urlsift.service.storage.redis.traffic.progress import read_progress_blocking
+from urlsift.service.storage.redis.traffic.retention import Retention
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-from urlsift.service.storage.redis.stream import EntryId
+from urlsift.service.storage.redis.traffic.stream import EntryId
 
 _FOLDER = re.compile(r"day=(\d{4}-\d\d-\d\d)")
 _NAME = re.compile(r"(\d+-\d+)_(\d+-\d+)\.parquet")

@@ -16,9 +16,9 @@ from urlsift.service.storage.backup.folder import (
     Manifest,
     StoredFile,
 )
-from urlsift.service.storage.redis.days import DayStore
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.snapshot import RedisSnapshot
+from urlsift.service.storage.redis.server.snapshot import RedisSnapshot
+from urlsift.service.storage.redis.traffic.days import DayStore
 
 MAX_ROUNDS = 10
 

@@ -7,10 +7,10 @@ from urlsift.service.core.errors import UserError
 from urlsift.service.core.settings import Settings
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.backup.folder import ARCHIVE_PREFIX, BackupFolder, Manifest
-from urlsift.service.storage.redis.connection import FORMAT_VERSION
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.progress import read_progress_blocking
-from urlsift.service.storage.redis.snapshot import RedisSnapshot
+from urlsift.service.storage.redis.server.connection import FORMAT_VERSION
+from urlsift.service.storage.redis.server.snapshot import RedisSnapshot
+from urlsift.service.storage.redis.traffic.progress import read_progress_blocking
 
 
 def verify_backup(folder: BackupFolder) -> Manifest:

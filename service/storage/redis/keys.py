@@ -2,19 +2,16 @@
 
 Each family of keys has one module, which says what its keys hold:
 
-    meta                                  connection.py: the format version and the fingerprint key
-    stream, stream:*                      stream.py, progress.py, backlog.py
-    worker:*                              lease.py, progress.py
-    day:*, days, days:*, baseline, seen   days.py
-    retention                             retention.py
-    verdicts:*                            verdicts.py, hits.py
-    rules, rules:*                        rules.py, hits.py
-    labels, labels:*                      labels.py: known attacks
-    models, models:*, training            models.py, trainings.py
-    alerts:*                              alerts.py
-    feed:*                                feed.py
-    sources, sources:*                    sources.py
-    tokens, session:*, login:*            tokens.py
+    meta                           server/connection.py
+    stream, stream:*, worker:*     traffic/stream.py, progress.py, backlog.py, lease.py
+    day:*, days*, baseline, seen   traffic/days.py
+    retention                      traffic/retention.py
+    sources*                       traffic/sources.py
+    labels*                        training/labels.py
+    models*, training              training/models.py, routines.py, trainings.py
+    verdicts:*, rules*             review/verdicts.py, rules.py, hits.py
+    feed:*, alerts:*               review/feed.py, alerts.py
+    tokens, session:*, login:*     tokens.py
 """
 
 from dataclasses import dataclass

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from urlsift.service.storage.redis.labels import LabelStore
+from urlsift.service.storage.redis.training.labels import LabelStore
 
 
 def report(api, *urls):

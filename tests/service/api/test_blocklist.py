@@ -7,7 +7,7 @@ from tests.support.nginx import running_nginx
 from tests.support.programs import free_port
 from tests.support.worker import flagged, record
 from urlsift.service.jobs.worker.steps import Steps
-from urlsift.service.storage.redis.lease import Lease
+from urlsift.service.storage.redis.traffic.lease import Lease
 
 RECENT, EARLIER, OLD, BALANCER = "192.0.2.1", "2001:db8::2", "192.0.2.3", "203.0.113.4"
 

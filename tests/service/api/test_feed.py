@@ -13,9 +13,10 @@ from tests.support.queues import address, word
 from tests.support.worker import DAY, NOON, flagged, harmless, record
 from urlsift.service.jobs.worker import steps as worker_steps
 from urlsift.service.jobs.worker.steps import Steps
-from urlsift.service.storage.redis import feed, progress
-from urlsift.service.storage.redis.days import DayStore
-from urlsift.service.storage.redis.lease import Lease, Transaction
+from urlsift.service.storage.redis.review import feed
+from urlsift.service.storage.redis.traffic import progress
+from urlsift.service.storage.redis.traffic.days import DayStore
+from urlsift.service.storage.redis.traffic.lease import Lease, Transaction
 
 ADDED = ("severity", "link", "withdrawn")
 

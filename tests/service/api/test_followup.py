@@ -12,7 +12,7 @@ from tests.support.programs import environment, run_cli
 from tests.support.worker import DAY, NOON, flagged, harmless, record
 from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.storage.archive import Archive
-from urlsift.service.storage.redis.lease import Lease
+from urlsift.service.storage.redis.traffic.lease import Lease
 
 HOSTILE = "/item?id=\x1b[2J'--"
 URLS = ["/", HOSTILE, "/.env", "https://shop.example.com/%2Eenv?x=1", "/.env.example", "/cart"]

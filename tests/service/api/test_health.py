@@ -10,8 +10,8 @@ from tests.support.service import running_api
 from tests.support.waiting import wait_until
 from urlsift.models import Detector
 from urlsift.service.core.datafolder import DataFolder
-from urlsift.service.storage.redis.embedded import embedded_redis
-from urlsift.service.storage.redis.trainings import TrainingLog
+from urlsift.service.storage.redis.server.embedded import embedded_redis
+from urlsift.service.storage.redis.training.trainings import TrainingLog
 
 OWN_REDIS = pytest.mark.parametrize("settings_overrides", [{"redis_url": None}])
 

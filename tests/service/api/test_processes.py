@@ -9,8 +9,8 @@ from tests.support.service import Service, client_for
 from tests.support.waiting import wait_until
 from urlsift.models import Detector
 from urlsift.service.api.auth import CSRF_HEADER
-from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.server.connection import connect
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ from tests.support.reviewing import MONDAY, SQLI, TRAVERSAL, TUESDAY, XSS, Site
 from tests.support.service import client_for
 from tests.support.worker import running_worker
 from urlsift.service.jobs.worker import rounds
-from urlsift.service.storage.redis import progress
+from urlsift.service.storage.redis.traffic import progress
 
 
 @pytest.fixture

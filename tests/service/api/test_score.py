@@ -14,7 +14,7 @@ from urlsift.service.api.context import Context
 from urlsift.service.api.middleware import MAX_BODY_BYTES
 from urlsift.service.api.routes.score import ScoreResponse
 from urlsift.service.jobs.scorer.scorer import SMALL_ROWS
-from urlsift.service.storage.redis.stream import Entry
+from urlsift.service.storage.redis.traffic.stream import Entry
 
 ATTACK = "/download?file=../../../../etc/passwd"
 HARMLESS = "/products?page=2"

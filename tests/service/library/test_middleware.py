@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from tests.support.waiting import wait_until
 from urlsift.service.jobs.worker.steps import Steps
 from urlsift.service.library import UrlsiftMiddleware, recorder
-from urlsift.service.storage.redis.lease import Lease
+from urlsift.service.storage.redis.traffic.lease import Lease
 
 
 @pytest.fixture(autouse=True)

@@ -16,10 +16,10 @@ from urlsift.service.storage.archive.upkeep import tidy_day
 from urlsift.service.storage.backup.create import create_backup
 from urlsift.service.storage.backup.folder import BackupFolder
 from urlsift.service.storage.backup.restore import restore_backup
-from urlsift.service.storage.redis.connection import connect, prepare_store
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.lease import Lease
-from urlsift.service.storage.redis.snapshot import RedisSnapshot
+from urlsift.service.storage.redis.server.connection import connect, prepare_store
+from urlsift.service.storage.redis.server.snapshot import RedisSnapshot
+from urlsift.service.storage.redis.traffic.lease import Lease
 
 DAY = "2020-05-01"
 NOON = f"{DAY}T12:00:00Z"

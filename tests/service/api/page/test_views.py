@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 from tests.service.api.page.driving import SQLI, XSS, HeldCalls, stored
 from tests.support.models import publish_model
 from urlsift.models import Detector
-from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.server.connection import connect
 
 
 @pytest.mark.slow

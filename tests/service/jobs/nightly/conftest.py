@@ -4,8 +4,8 @@ import pytest
 
 from urlsift.service.jobs.nightly.job import TrainingJob
 from urlsift.service.jobs.worker.steps import Steps
-from urlsift.service.storage.redis.lease import Lease
-from urlsift.service.storage.redis.trainings import TrainingLog
+from urlsift.service.storage.redis.traffic.lease import Lease
+from urlsift.service.storage.redis.training.trainings import TrainingLog
 
 
 @pytest.fixture

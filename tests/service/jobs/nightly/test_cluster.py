@@ -21,7 +21,7 @@ from tests.support.sites import harmless_days
 from tests.support.waiting import wait_until
 from urlsift.service.jobs.nightly import cluster, shares
 from urlsift.service.storage.archive import Archive
-from urlsift.service.storage.redis.models import ModelRegistry
+from urlsift.service.storage.redis.training.models import ModelRegistry
 
 pytestmark = pytest.mark.slow
 

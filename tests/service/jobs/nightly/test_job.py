@@ -7,7 +7,7 @@ import pytest
 from tests.support.models import publish_model
 from tests.support.shop import WORDS, shop_requests
 from urlsift.models import Detector
-from urlsift.service.storage.redis.trainings import TrainingLog
+from urlsift.service.storage.redis.training.trainings import TrainingLog
 
 ATTACK = "/item?id=7'%20union%20select%20password%20from%20users--"
 # A reporting tool that really takes SQL, and a real attack on the same parameter.

@@ -7,7 +7,7 @@ import pytest
 from tests.support.shop import shop_requests
 from urlsift.service.jobs.nightly.backfill import MIN_BACKFILL_REQUESTS, QUIET_PERIOD
 from urlsift.service.jobs.nightly.scheduler import MAX_ATTEMPTS, Scheduler
-from urlsift.service.storage.redis.trainings import KEPT_RUNS, TrainingLog, TrainingState
+from urlsift.service.storage.redis.training.trainings import KEPT_RUNS, TrainingLog, TrainingState
 
 
 class Nights:

@@ -11,7 +11,7 @@ from tests.support.programs import URLSIFT, environment
 from tests.support.shop import shop_requests
 from tests.support.training import finished_run, training_processes, training_status
 from tests.support.waiting import wait_until
-from urlsift.service.storage.redis.trainings import TrainingLog
+from urlsift.service.storage.redis.training.trainings import TrainingLog
 
 pytestmark = pytest.mark.slow
 

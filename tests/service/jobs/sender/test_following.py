@@ -12,7 +12,7 @@ from tests.support.programs import require_program
 from urlsift.service.core.errors import UserError
 from urlsift.service.jobs.sender import following
 from urlsift.service.jobs.sender.following import Follower
-from urlsift.service.storage.redis.sources import Sources
+from urlsift.service.storage.redis.traffic.sources import Sources
 
 A, B = ["/a1", "/a2", "/a3"], ["/b1", "/b2", "/b3", "/b4", "/b5"]
 

@@ -10,10 +10,10 @@ from tests.support.programs import environment, run_cli
 from tests.support.waiting import wait_until
 from urlsift.service.core.settings import Receiver
 from urlsift.service.jobs.webhook import Webhook, announcer, pacing
-from urlsift.service.storage.redis import alerts
-from urlsift.service.storage.redis.alerts import Outbox
-from urlsift.service.storage.redis.connection import connect
 from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.review import alerts
+from urlsift.service.storage.redis.review.alerts import Outbox
+from urlsift.service.storage.redis.server.connection import connect
 
 
 @pytest.fixture(autouse=True)

@@ -25,14 +25,14 @@ from urlsift.models import Detector
 from urlsift.service.findings.review.query import Query
 from urlsift.service.jobs.worker import steps as steps_module
 from urlsift.service.jobs.worker.steps import Steps
-from urlsift.service.storage.redis import days as day_store
-from urlsift.service.storage.redis.lease import FencedError, Lease
-from urlsift.service.storage.redis.progress import (
+from urlsift.service.storage.redis.review.reviews import CACHED_DAYS, Reviews
+from urlsift.service.storage.redis.traffic import days as day_store
+from urlsift.service.storage.redis.traffic.lease import FencedError, Lease
+from urlsift.service.storage.redis.traffic.progress import (
     SHORT_BACKLOG_PIECES,
     catch_up_blocking,
     read_progress_blocking,
 )
-from urlsift.service.storage.redis.reviews import CACHED_DAYS, Reviews
 
 NEXT_NOON = NOON + timedelta(1)
 NEXT_DAY = NEXT_NOON.date()

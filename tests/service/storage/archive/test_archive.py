@@ -18,7 +18,7 @@ from urlsift.service.storage.archive import Archive, parquet
 from urlsift.service.storage.archive.parts import Part
 from urlsift.service.storage.archive.search import Search
 from urlsift.service.storage.archive.upkeep import tidy_day
-from urlsift.service.storage.redis.stream import EntryId
+from urlsift.service.storage.redis.traffic.stream import EntryId
 
 HOUR = 3600
 FAR_FUTURE = 10**12

@@ -11,7 +11,7 @@ from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.archive.parts import Part
 from urlsift.service.storage.archive.search import Search, hunt
 from urlsift.service.storage.archive.storage import LocalStorage
-from urlsift.service.storage.redis.stream import EntryId
+from urlsift.service.storage.redis.traffic.stream import EntryId
 
 HOUR = timedelta(hours=1)
 IN_HEADER = {"part": "user_agent", "name": None, "text": "${jndi:ldap://x}"}

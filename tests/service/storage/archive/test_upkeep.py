@@ -10,7 +10,7 @@ from urlsift.service.core.errors import UserError
 from urlsift.service.storage.archive.parts import Part
 from urlsift.service.storage.archive.storage import LocalStorage, open_storage
 from urlsift.service.storage.archive.upkeep import MAX_MERGED_BYTES, plan_merges
-from urlsift.service.storage.redis.stream import EntryId
+from urlsift.service.storage.redis.traffic.stream import EntryId
 
 seconds = st.integers(0, 8000)
 arrivals = st.dictionaries(seconds, st.integers(1, MAX_MERGED_BYTES // 3))

@@ -1,0 +1,1 @@
+"""What analysts see and say: findings, verdicts, rules, the feed and alerts."""

@@ -1,0 +1,1 @@
+"""The Redis server itself: connecting, running one, failover, snapshots and upgrades."""

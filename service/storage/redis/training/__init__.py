@@ -1,0 +1,1 @@
+"""Known attacks, trainings, and the models that they publish."""
