@@ -1,4 +1,4 @@
-"""Columns of hostile bytes as quoted JSON strings or CSV cells.
+"""Columns of hostile bytes as they stand between the quotes of JSON strings or CSV cells.
 
 Both come out as valid UTF-8 with nothing that a terminal would obey, by the rules of `core.text`.
 """
@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE
 from urlsift.featurizer.kernels.texts import as_binary, as_buffers
 from urlsift.service.core.text import printable, url_text
-from urlsift.service.reports.exports.rows import Column, join_rows
 
 _FORMULA = '[ "]*[-=+@\uff1d\uff0b\uff0d\uff20]'  # plain and full-width
 _STARTS_FORMULA = re.compile(_FORMULA)
@@ -27,25 +26,25 @@ _TILDE = ord("~")
 
 
 def json_strings(texts: pa.Array) -> pa.BinaryArray:
-    """Return each text as a JSON string. A null becomes an empty one."""
+    """Return each text as the inside of a JSON string."""
     texts = as_binary(texts)
-    return _quoted(texts, _need_escapes(texts), _json_string)
+    return _escaped(texts, _need_escapes(texts), _json_string)
 
 
 def csv_cells(texts: pa.Array) -> pa.BinaryArray:
-    """Return each text as a one-line CSV cell that no spreadsheet takes for a formula."""
+    """Return each text as the inside of a one-line cell that no spreadsheet takes for a formula."""
     texts = as_binary(texts)
     formulas = pc.match_substring_regex(texts, _MAY_HOLD_FORMULA).fill_null(False)
-    return _quoted(texts, pc.or_(_need_escapes(texts), formulas), _csv_cell)
+    return _escaped(texts, pc.or_(_need_escapes(texts), formulas), _csv_cell)
 
 
 def _json_string(text: str) -> str:
-    return _spelled(_JSON.encode(text), lambda hidden: json.dumps(hidden)[1:-1])
+    return _spelled(_JSON.encode(text)[1:-1], lambda hidden: json.dumps(hidden)[1:-1])
 
 
 def _csv_cell(text: str) -> str:
     text = _OPENS_FORMULA.sub("%3B", _spelled(text, quote)).replace('"', '""')
-    return f'"\'{text}"' if _STARTS_FORMULA.match(text) else f'"{text}"'
+    return f"'{text}" if _STARTS_FORMULA.match(text) else text
 
 
 def _spelled(text: str, spell: Callable[[str], str]) -> str:
@@ -62,13 +61,12 @@ def _need_escapes(texts: pa.BinaryArray) -> pa.BooleanArray:
     return pa.array(np.diff(odd.searchsorted(offsets - offsets[0])) > 0)
 
 
-def _quoted(
+def _escaped(
     texts: pa.BinaryArray, special: pa.BooleanArray, write: Callable[[str], str]
 ) -> pa.BinaryArray:
-    """Put texts between quotes. Only the few `special` ones are written one by one."""
-    quoted = join_rows([Column(b'"', texts, b'"')], b'"')
+    """Write the few `special` texts one by one, and leave the others as they are."""
     if not special.true_count:
-        return quoted
+        return texts
     distinct = texts.filter(special).dictionary_encode()
     written = [write(url_text(text)).encode() for text in distinct.dictionary.to_pylist()]
-    return pc.replace_with_mask(quoted, special, pa.array(written).take(distinct.indices))
+    return pc.replace_with_mask(texts, special, pa.array(written).take(distinct.indices))

@@ -20,7 +20,7 @@ def encode_csv(batch: pa.RecordBatch) -> memoryview:
     columns = []
     for position, values in enumerate(pa.Table.from_batches([batch]).flatten().columns):
         comma = b"," if position else b""
-        columns.append(Column(comma, _rendered(values.combine_chunks(), csv_cells), comma))
+        columns.append(_column(comma, values.combine_chunks(), comma, csv_cells))
     return join_lines(columns)
 
 
@@ -35,13 +35,14 @@ def _members(batch: pa.RecordBatch, optional: Collection[str] = ()) -> list[Colu
     for position, name in enumerate(batch.schema.names):
         key = f'{"," if position else "{"}"{name}":'.encode()
         if_null = b"" if name in optional else key + b"null"
-        members.append(Column(key, _json_values(batch[name]), if_null))
+        if pa.types.is_struct(batch[name].type):
+            members.append(Column(key, _json_objects(batch[name]), if_null))
+        else:
+            members.append(_column(key, batch[name], if_null, json_strings))
     return members
 
 
-def _json_values(column: pa.Array) -> pa.Array:
-    if not pa.types.is_struct(column.type):
-        return _rendered(column, json_strings)
+def _json_objects(column: pa.StructArray) -> pa.Array:
     texts = pa.nulls(len(column), pa.binary())
     if column.null_count == len(column):
         return texts
@@ -49,17 +50,20 @@ def _json_values(column: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, column.is_valid(), objects)
 
 
-def _rendered(column: pa.Array, quoted: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Return a column's values as texts, with its nulls kept."""
-    if column.null_count == len(column):
-        return pa.nulls(len(column), pa.binary())
-    if pa.types.is_timestamp(column.type):
-        distinct = column.dictionary_encode()
-        return quoted(iso_times(distinct.dictionary)).take(distinct.indices)
-    if pa.types.is_floating(column.type):
+def _column(
+    prefix: bytes, values: pa.Array, if_null: bytes, escaped: Callable[[pa.Array], pa.Array]
+) -> Column:
+    """Return how to write some values: texts and times between quotes, and numbers bare."""
+    if values.null_count == len(values):
+        return Column(prefix, pa.nulls(len(values), pa.binary()), if_null)
+    if pa.types.is_timestamp(values.type):
+        distinct = values.dictionary_encode()
+        times = iso_times(distinct.dictionary).take(distinct.indices)
+        return Column(prefix + b'"', times, if_null, b'"')
+    if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
+        return Column(prefix + b'"', escaped(values), if_null, b'"')
+    texts = values.cast(pa.string())
+    if pa.types.is_floating(values.type):
         # Every digit is kept. A reader that infers types must not take a novelty of 0 for a count.
-        return pc.if_else(pc.equal(column, 0), "0.0", column.cast(pa.string()))
-    if not (pa.types.is_string(column.type) or pa.types.is_binary(column.type)):
-        return column.cast(pa.string())
-    texts = quoted(column)
-    return pc.if_else(column.is_valid(), texts, None) if column.null_count else texts
+        texts = pc.if_else(pc.equal(values, 0), "0.0", texts)
+    return Column(prefix, texts, if_null)

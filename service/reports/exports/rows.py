@@ -14,7 +14,8 @@ from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_b
 class Column(NamedTuple):
     prefix: bytes  # written before each value
     values: pa.Array
-    if_null: bytes = b""  # written instead of both
+    if_null: bytes = b""  # written instead of the value and all around it
+    suffix: bytes = b""
 
 
 def join_rows(columns: Sequence[Column], end: bytes) -> pa.BinaryArray:
@@ -30,11 +31,14 @@ def join_lines(columns: Sequence[Column], end: bytes = b"") -> memoryview:
 def _joined(columns: Sequence[Column], end: bytes) -> tuple[Integers, Bytes]:
     rows = len(columns[0].values)
     sizes, parts = np.zeros(rows, np.int64), []
-    for prefix, values, if_null in [*columns, Column(b"", pa.nulls(rows, pa.binary()), end)]:
+    for prefix, values, if_null, suffix in [
+        *columns,
+        Column(b"", pa.nulls(rows, pa.binary()), end),
+    ]:
         offsets, data = as_buffers(values)
         valid = np.array(values.is_valid())
-        sizes += np.where(valid, len(prefix) + np.diff(offsets), len(if_null))
-        parts.append((offsets, data, valid, _writable(prefix), _writable(if_null)))
+        sizes += np.where(valid, len(prefix + suffix) + np.diff(offsets), len(if_null))
+        parts.append((offsets, data, valid, *map(_writable, (prefix, if_null, suffix))))
     bounds = np.concatenate([[0], np.cumsum(sizes)])
     out, cursors = np.empty(bounds[-1], np.uint8), bounds[:-1].copy()
     for part in parts:
@@ -55,11 +59,13 @@ def _append(
     valid: NDArray[np.bool_],
     prefix: Bytes,
     if_null: Bytes,
+    suffix: Bytes,
 ) -> None:
     for row in range(len(cursors)):
         if valid[row]:
             at = _copy(prefix, 0, len(prefix), out, cursors[row])
-            cursors[row] = _copy(data, offsets[row], offsets[row + 1], out, at)
+            at = _copy(data, offsets[row], offsets[row + 1], out, at)
+            cursors[row] = _copy(suffix, 0, len(suffix), out, at)
         else:
             cursors[row] = _copy(if_null, 0, len(if_null), out, cursors[row])
 

@@ -1,5 +1,7 @@
 """Scored requests, laid out for a terminal."""
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,5 +27,9 @@ def encode_scores(scored: pa.RecordBatch) -> memoryview:
 
 
 def _three_places(fractions: pa.Array) -> pa.Array:
-    texts = pa.array([score_text(thousandths / 1000) for thousandths in range(1001)], pa.binary())
-    return texts.take((fractions.to_numpy() * 1000).round(9).astype(np.int64))
+    return _thousandths().take((fractions.to_numpy() * 1000).round(9).astype(np.int64))
+
+
+@cache
+def _thousandths() -> pa.BinaryArray:
+    return pa.array([score_text(number / 1000) for number in range(1001)], pa.binary())
