@@ -38,7 +38,8 @@ def _joined(columns: Sequence[Column], end: bytes) -> tuple[Integers, Bytes]:
         offsets, data = as_buffers(values)
         valid = np.array(values.is_valid())
         sizes += np.where(valid, len(prefix + suffix) + np.diff(offsets), len(if_null))
-        parts.append((offsets, data, valid, *map(_writable, (prefix, if_null, suffix))))
+        fixed = _writable(prefix), _writable(if_null), _writable(suffix)
+        parts.append((offsets, data, valid, *fixed))
     bounds = np.concatenate([[0], np.cumsum(sizes)])
     out, cursors = np.empty(bounds[-1], np.uint8), bounds[:-1].copy()
     for part in parts:
