@@ -150,6 +150,8 @@ def test_a_reader_that_is_killed_during_a_back_fill_ends_with_every_last_state(
             ) as reader:
                 lines.append(reader.stdout.readline())
                 reader.kill()
+                # What it printed before it died has been delivered, and its cursor may be past it.
+                lines += [line for line in reader.stdout if line.endswith(b"\n")]
     judge(api, api.get("/review/top-k", params={"day": DAY}).json()["items"][0], "attack")
     lines += subprocess.run(command, env=env, capture_output=True, check=True).stdout.splitlines()
 
