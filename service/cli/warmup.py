@@ -6,7 +6,6 @@ cache. Each stage imports what it needs, because most commands only ask whether 
 
 import hashlib
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,13 +16,13 @@ from typing import TYPE_CHECKING
 from llvmlite.binding import get_host_cpu_name
 
 from urlsift.featurizer.kernels.cache import cache_folder, source_digest
+from urlsift.service.cli.children import child_environment, start_module
 from urlsift.service.core.failures import reported_in_one_line
 from urlsift.service.core.processes import GuardedProcess
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MODULE = "urlsift.service.cli.warmup"
 LINE = (
     '192.0.2.1 - - [31/Jan/2030:12:00:00 +0000] "GET /?file=../../etc/passwd&password=x HTTP/1.1" '
     '200 512 "-" "curl/8.5.0"'
@@ -50,9 +49,7 @@ def note_warm() -> None:
 
 
 def start_warming(*stages: str) -> GuardedProcess:
-    # Under a read-only home each process would pick a temporary cache of its own.
-    env = {**os.environ, "URLSIFT_CACHE_DIR": str(cache_folder())}
-    return GuardedProcess([sys.executable, "-P", "-m", MODULE, *stages], env=env)
+    return start_module(["cli.warmup", *stages], child_environment())
 
 
 @contextmanager

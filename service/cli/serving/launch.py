@@ -7,20 +7,19 @@ import shlex
 import socket
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 
 import httpx
 from redis import RedisError
 
-from urlsift.featurizer.kernels.cache import cache_folder
 from urlsift.service.api.instruments import SHARED_FOLDER_VARIABLE
+from urlsift.service.cli.children import child_environment, start_module
 from urlsift.service.cli.serving.supervisor import Supervisor
 from urlsift.service.cli.warmup import STAGES, is_warm, note_warm, start_warming, warming
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.errors import UserError
-from urlsift.service.core.processes import GuardedProcess
 from urlsift.service.core.settings import PREFIX, Settings, load_settings
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.server.connection import (
@@ -42,7 +41,7 @@ EXAMPLE_BODY = shlex.quote('{"url": "/download?file=../../etc/passwd", "record":
 def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool) -> None:
     """Run the whole service on one data folder, until a signal asks to stop."""
     folder = DataFolder(settings.data_dir)
-    env = _child_environment()
+    env = child_environment()
     if demo:
         folder = folder.demo
         settings = load_settings(demo=True, data_dir=folder.path)
@@ -65,10 +64,10 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, demo: bool)
             supervisor.wait_until(embedded.answers)
         _check_store(settings)
         _warm_up(supervisor, stack)
-        supervisor.add("the worker", partial(_start_module, ["cli", "worker"], env))
+        supervisor.add("the worker", partial(start_module, ["cli", "worker"], env))
         _start_api(supervisor, listener, workers, env, metrics)
         if demo:
-            supervisor.add("the demo", partial(_start_module, ["cli.demo.feed"], env))
+            supervisor.add("the demo", partial(start_module, ["cli.demo.feed"], env))
         _announce(settings, _address_of(listener), demo=demo)
         supervisor.run()
 
@@ -84,7 +83,7 @@ def serve_api(settings: Settings, *, host: str, port: int, workers: int) -> None
         ExitStack() as stack,
     ):
         _check_store(settings)
-        env = _child_environment()
+        env = child_environment()
         _warm_up(supervisor, stack)
         _start_api(supervisor, listener, workers, env, metrics)
         _announce(settings, _address_of(listener), demo=False)
@@ -111,12 +110,6 @@ def _check_store(settings: Settings) -> None:
             logger.warning("Redis can lose recorded data. Set: %s", ", ".join(risks))
 
 
-def _child_environment() -> dict[str, str]:
-    # glibc otherwise keeps the freed memory of each thread apart, so a process creeps upwards.
-    # Under a read-only home each process would pick a temporary cache of its own.
-    return {"MALLOC_ARENA_MAX": "2", **os.environ, PREFIX + "CACHE_DIR": str(cache_folder())}
-
-
 def _warm_up(supervisor: Supervisor, stack: ExitStack) -> None:
     """Compile what every request needs, and then the rest while the service runs."""
     if is_warm():
@@ -128,15 +121,6 @@ def _warm_up(supervisor: Supervisor, stack: ExitStack) -> None:
     stack.enter_context(warming(*STAGES))
 
 
-def _start_module(
-    arguments: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
-) -> GuardedProcess:
-    module, *rest = arguments
-    # -P keeps the working folder off the path, where a stray file could shadow a library.
-    command = [sys.executable, "-P", "-m", f"urlsift.service.{module}", *rest]
-    return GuardedProcess(command, env=env, pass_fds=pass_fds)
-
-
 def _start_api(
     supervisor: Supervisor,
     listener: socket.socket,
@@ -145,7 +129,7 @@ def _start_api(
     metrics: str,
 ) -> None:
     env = {**env, SHARED_FOLDER_VARIABLE: metrics}
-    start = partial(_start_module, ["api.server", str(listener.fileno())], env, [listener.fileno()])
+    start = partial(start_module, ["api.server", str(listener.fileno())], env, [listener.fileno()])
     supervisor.add("the API", start, count=workers)
     with httpx.Client(base_url=_address_of(listener), timeout=1, trust_env=False) as client:
         supervisor.wait_until(lambda: _answers(client))
