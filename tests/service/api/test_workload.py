@@ -1,4 +1,6 @@
 import asyncio
+import http.client
+import select
 import socket
 from contextlib import ExitStack
 
@@ -17,13 +19,19 @@ def test_bodies_that_pile_up_get_503_until_their_senders_leave(api):
         f"Content-Length: {MAX_BODY_BYTES}\r\n\r\n"
     )
     body = {"urls": ["/" + "a" * 60_000] * 20, "record": False}
-    with ExitStack() as senders:
-        for _ in range(MAX_RECEIVED_BYTES // MAX_BODY_BYTES):
-            sender = senders.enter_context(
-                socket.create_connection(("127.0.0.1", api.base_url.port))
-            )
-            sender.sendall(head.encode() + b" " * (MAX_BODY_BYTES - 2**18))
-        wait_until(lambda: "Retry-After" in api.post("/score", json=body).headers)
+    with ExitStack() as stack:
+        senders = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", api.base_url.port)))
+            for _ in range(MAX_RECEIVED_BYTES // MAX_BODY_BYTES + 1)
+        ]
+        for sender in senders:
+            sender.sendall(head.encode() + b" " * (MAX_BODY_BYTES - 1))
+        # Which of them is one too many depends on the order in which the server reads.
+        refused = wait_until(lambda: select.select(senders, [], [], 0)[0])[0]
+        answer = http.client.HTTPResponse(refused)
+        answer.begin()
+        answer.close()
+        assert (answer.status, "Retry-After" in answer.headers) == (503, True)
     wait_until(lambda: api.post("/score", json=body).status_code == 200)
 
 
