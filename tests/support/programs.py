@@ -28,7 +28,15 @@ def require_program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
+    """Return a port that a server can bind, and that nobody else is given for a minute.
+
+    The end that closes a connection first stays in TIME_WAIT, which reserves its port.
+    """
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()),
+    ):
+        server.accept()[0].close()
         return server.getsockname()[1]
 
 
