@@ -21,6 +21,11 @@ def client_for(url, token=None):
     return httpx.Client(base_url=url, headers=headers, timeout=REPLY_SECONDS, trust_env=False)
 
 
+def wait_for_worker(client):
+    """Wait until all that is recorded is folded. A read by itself gives up after a few seconds."""
+    wait_until(lambda: not client.get("/scores/days").json()["lag"]["requests"])
+
+
 @contextmanager
 def running_api(settings):
     """Serve the API from a thread, and yield a client whose `app` is the application."""

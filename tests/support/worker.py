@@ -8,25 +8,38 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
+from tests.support.waiting import wait_until
 from urlsift.service.findings.scoring import SCORED_SCHEMA
 from urlsift.service.jobs.worker import run_worker
 from urlsift.service.storage.archive import Archive
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.server.connection import connect_async
+from urlsift.service.storage.redis.server.connection import connect, connect_async
+from urlsift.service.storage.redis.traffic import progress
 from urlsift.service.storage.redis.traffic.stream import StreamWriter
 
 NOON = datetime(2024, 5, 6, 12, tzinfo=UTC)
 DAY = NOON.date()
+USUAL_SECONDS, PATIENT_SECONDS = progress.WAIT_SECONDS, 100  # that a reader waits for the worker
+
+_running = set()
 
 
 @contextmanager
 def running_worker(settings):
+    """Run a worker. Meanwhile, readers in this process wait for it however slow the machine is."""
     stop = threading.Event()
     thread = threading.Thread(target=run_worker, args=(settings, stop))
     thread.start()
+    _running.add(thread)
+    progress.WAIT_SECONDS = PATIENT_SECONDS
     try:
+        with connect(settings) as client:
+            wait_until(lambda: client.exists(Keys(settings.key_prefix)("worker", "lease")))
         yield
     finally:
+        _running.remove(thread)
+        if not _running:
+            progress.WAIT_SECONDS = USUAL_SECONDS
         stop.set()
         thread.join()
 

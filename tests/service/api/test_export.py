@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.support.service import Service
+from tests.support.service import Service, wait_for_worker
 
 REQUESTS = [
     {"url": "/item?id=7'--", "client": "192.0.2.10", "host": "shop.example.com", "status": 500},
@@ -16,6 +16,7 @@ REQUESTS = [
 def client(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("export")) as service:
         service.client.post("/score", json={"urls": REQUESTS}).raise_for_status()
+        wait_for_worker(service.client)
         yield service.client
 
 

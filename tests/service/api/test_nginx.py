@@ -11,7 +11,7 @@ import pytest
 from tests.support.logs import ATTACK
 from tests.support.nginx import MODULES, running_nginx
 from tests.support.programs import free_port, skip_or_fail
-from tests.support.service import client_for
+from tests.support.service import client_for, wait_for_worker
 from tests.support.waiting import wait_until
 from urlsift.service.logs import ReadOptions, Tally, read_attacks
 
@@ -155,6 +155,7 @@ def test_a_rule_unblocks_a_false_alarm_and_no_other_attack(api, in_process, star
 
 
 def findings(service):
+    wait_for_worker(service.client)
     items = service.client.get("/review/top-k").json()["items"]
     return [item for item in items if item["suspicious"]]
 

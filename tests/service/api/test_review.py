@@ -16,7 +16,6 @@ def site(api, settings):
 
 
 def test_a_read_right_after_a_score_sees_it(site, monkeypatch):
-    monkeypatch.setattr(progress, "WAIT_SECONDS", 120)
     monkeypatch.setattr(rounds, "GATHER_SECONDS", 3600)
     for count in range(1, 6):
         site.post("/score", url=SQLI)

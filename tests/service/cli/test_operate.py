@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.models import publish_model
 from tests.support.programs import environment, run_cli
+from tests.support.service import wait_for_worker
 from tests.support.shop import shop_requests
 from urlsift.models import Detector
 
@@ -26,6 +27,7 @@ def test_a_new_install_explains_itself_and_trains_when_asked(start_service):
     assert "was skipped. No requests have been recorded yet." in nothing.stderr
 
     service.client.post("/score", json={"urls": shop_requests(300)}).raise_for_status()
+    wait_for_worker(service.client)
     status = service.run_cli("status").stdout
     assert "The starter model is active" in status
     assert "Gathered for training: 300 requests on " in status

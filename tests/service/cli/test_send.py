@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.logs import ATTACK, combined, log_of
 from tests.support.programs import URLSIFT
+from tests.support.service import wait_for_worker
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
@@ -41,6 +42,7 @@ def test_a_back_fill_lands_on_its_own_days_once_and_starts_the_first_training(se
     assert first.stdout == "Requests sent: 1,201. Flagged: 1.\n"
     assert "Skipped 1 line with no URL, such as: not a request" in first.stderr
     assert (second.returncode, "--again" in second.stderr) == (0, True)
+    wait_for_worker(service.client)
     assert [requests_on(service, f"2026-03-0{day}") for day in (3, 4)] == [600, 601]
     runs = wait_until(lambda: service.client.get("/models").json()["training"]["runs"], 500)
     assert runs[0]["trigger"] == "backfill"

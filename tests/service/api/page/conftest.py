@@ -6,8 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import skip_or_fail
-from tests.support.service import Service, client_for
-from tests.support.waiting import wait_until
+from tests.support.service import Service, client_for, wait_for_worker
 
 BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
 BROWSER_FLAGS = [
@@ -108,7 +107,7 @@ def record(site, day):
             for number, request in enumerate(requests)
         ]
         site.client.post("/score", json={"urls": rows}).raise_for_status()
-        wait_until(lambda: not site.client.get("/scores/daily").json()["lag"]["requests"])
+        wait_for_worker(site.client)
 
     return record
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.service.api.page.driving import POLL, SQLI, XSS, rows
+from tests.support.service import wait_for_worker
 from tests.support.waiting import wait_until
 from tests.support.worker import running_worker
 
@@ -23,10 +24,6 @@ def visit(page, api):
 def record(api, url, time):
     request = {"url": url, "client": "192.0.2.7", "time": time}
     api.post("/score", json={"url": request}).raise_for_status()
-
-
-def wait_for_worker(api):
-    wait_until(lambda: not api.get("/scores/days").json()["lag"]["requests"])
 
 
 def test_every_view_says_that_the_worker_has_stopped(page, api, settings, visit):

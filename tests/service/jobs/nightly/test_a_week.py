@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.service import Service
+from tests.support.service import Service, wait_for_worker
 from tests.support.sites import CRAWLER, FIRST_DAY, INTRANET, filter_url, harmless_day, report_url
 from tests.support.training import finished_run, retrain
 from tests.support.waiting import wait_until
@@ -42,6 +42,7 @@ def flagged(api, urls, host=SHOP, **headers):
 
 
 def findings(api, number, **query):
+    wait_for_worker(api)
     answer = api.get("/review/top-k", params={"day": day(number), "k": 1000} | query)
     return answer.raise_for_status().json()["items"]
 
