@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from tests.support.daytime import daytime_zone
 from tests.support.service import Service, running_api
 from urlsift.service.core.datafolder import DataFolder
 from urlsift.service.core.settings import Settings
@@ -81,9 +82,13 @@ def api(settings):
 def start_service(tmp_path_factory):
     """Start `urlsift serve` with more arguments, and settings such as `QUEUE_SIZE=5`."""
     with ExitStack() as services:
-        yield lambda *args, **settings: services.enter_context(
-            Service(tmp_path_factory.mktemp("service"), *args, **settings)
-        )
+
+        def start(*args, **settings):
+            settings = {"TIMEZONE": daytime_zone()} | settings
+            folder = tmp_path_factory.mktemp("service")
+            return services.enter_context(Service(folder, *args, **settings))
+
+        yield start
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 import redis
 
+from tests.support.daytime import by_day
 from tests.support.logs import ATTACK, recorded_requests
 from tests.support.programs import free_port
 from tests.support.service import running_api
@@ -102,6 +103,7 @@ def test_senders_follow_an_address_that_moves_to_the_new_primary(settings, serve
 
 
 @pytest.mark.slow
+@by_day
 def test_the_api_and_the_worker_follow_sentinel(settings, servers, start_redis, keys):
     old, new = servers
     sentinel = start_redis(f"sentinel monitor Main {LOOPBACK} {old.port} 1", "--sentinel")

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from tests.support.daytime import daytime_zone
 from tests.support.service import Service, wait_for_worker
 
 REQUESTS = [
@@ -14,7 +15,7 @@ REQUESTS = [
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("export")) as service:
+    with Service(tmp_path_factory.mktemp("export"), TIMEZONE=daytime_zone()) as service:
         service.client.post("/score", json={"urls": REQUESTS}).raise_for_status()
         wait_for_worker(service.client)
         yield service.client

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.daytime import by_day
 from tests.support.reviewing import MONDAY, SQLI, TRAVERSAL, TUESDAY, XSS, Site
 from tests.support.service import client_for
 from tests.support.worker import running_worker
@@ -15,6 +16,7 @@ def site(api, settings):
         yield Site(api)
 
 
+@by_day
 def test_a_read_right_after_a_score_sees_it(site, monkeypatch):
     monkeypatch.setattr(rounds, "GATHER_SECONDS", 3600)
     for count in range(1, 6):

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.daytime import by_day
 from tests.support.models import publish_model
 from tests.support.shop import WORDS, shop_requests
 from urlsift.models import Detector
@@ -91,6 +92,7 @@ def test_healthy_candidates_pass_and_one_taught_by_wrong_examples_is_refused(
 
 
 @pytest.mark.slow
+@by_day
 def test_a_false_alarm_marked_benign_is_gone_after_retraining(api, record, train):
     record([*shop_requests(1000), FALSE_ALARM])
     api.post(

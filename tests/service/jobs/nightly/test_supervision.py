@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
+from tests.support.daytime import by_day
 from tests.support.programs import URLSIFT, environment
 from tests.support.shop import shop_requests
 from tests.support.training import finished_run, training_processes, training_status
@@ -19,7 +20,10 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def start_worker(settings, redis_url, tmp_path):
     env = environment(
-        DATA_DIR=settings.data_dir, REDIS_URL=redis_url, KEY_PREFIX=settings.key_prefix
+        DATA_DIR=settings.data_dir,
+        REDIS_URL=redis_url,
+        KEY_PREFIX=settings.key_prefix,
+        TIMEZONE=settings.timezone,
     )
     with ExitStack() as workers:
 
@@ -51,6 +55,7 @@ def is_gone(process):
         return True
 
 
+@by_day
 def test_a_missed_night_publishes_one_version_whatever_is_killed(
     api, record, start_worker, redis_client, keys
 ):
