@@ -1,12 +1,15 @@
 import itertools
 import shutil
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import skip_or_fail
 from tests.support.service import Service, client_for, wait_for_worker
+from urlsift.service.storage.redis.keys import Keys
+from urlsift.service.storage.redis.server.connection import connect
+from urlsift.service.storage.redis.training.trainings import TrainingLog
 
 BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome")
 BROWSER_FLAGS = [
@@ -72,7 +75,15 @@ def page(browser):
 @pytest.fixture(scope="package")
 def site(browser, tmp_path_factory):
     """One service for all these tests, each of which keeps to a day and a host of its own."""
-    with Service(tmp_path_factory.mktemp("site")) as service:
+
+    def skip_the_backfill(state):
+        now = datetime.now(UTC)
+        state.finish(state.begin("backfill", now).id, "skipped", now)
+
+    with Service(tmp_path_factory.mktemp("site"), RETRAIN_CRON="0 0 29 2 *") as service:
+        # Or a pause after one test's traffic would start a training, and change the others' model.
+        with connect(service.settings) as client:
+            TrainingLog(client, Keys(service.settings.key_prefix)).update(skip_the_backfill)
         yield service
 
 

@@ -40,7 +40,7 @@ def test_an_expired_link_and_an_expired_session_each_say_so(page, api, redis_cli
     page.goto(login_link(api.base_url, api))
     expect(page.get_by_role("heading", name="No traffic yet")).to_be_visible()
     expire(redis_client, keys("session", "*"))
-    page.get_by_role("link", name="Verdicts").click()
+    page.goto(f"{api.base_url.join('/')}#/verdicts")  # a poll's dialog may already cover the link
     expect(page.get_by_role("alert")).to_contain_text("The session has ended")
     page.get_by_label("Token").fill(api.headers["Authorization"].split()[1])
     page.keyboard.press("Enter")
@@ -51,7 +51,7 @@ def test_a_revoked_analyst_is_told_why(page, site, colleague, visit):
     visit("try", colleague.token)
     expect(page.get_by_role("heading", name="Try a URL")).to_be_visible()
     site.client.delete(f"/tokens/{colleague.name}").raise_for_status()
-    page.get_by_role("link", name="Verdicts").click()
+    page.goto(f"{site.url}/#/verdicts")
     expect(page.get_by_role("alert")).to_contain_text("Your token has been revoked")
     page.keyboard.press("Escape")
     expect(page.get_by_label("Token")).to_be_visible()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.service.api.page.driving import SQLI, XSS, HeldCalls, stored
 from tests.support.models import publish_model
+from tests.support.training import finished_run
 from urlsift.models import Detector
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.server.connection import connect
@@ -16,6 +17,7 @@ def test_a_new_service_says_how_to_connect_and_why_training_was_skipped(page, se
     expect(page.get_by_text("urlsift send --follow")).to_be_visible()
     page.get_by_role("link", name="Model").click()
     page.get_by_role("button", name="Retrain now").click()
+    finished_run(service.client)
     expect(page.get_by_role("group", name="Trainings")).to_contain_text("skipped")
     expect(page.locator("main")).to_contain_text(
         service.client.get("/models").json()["training"]["last"]["reason"]
