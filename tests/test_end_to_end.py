@@ -84,7 +84,12 @@ def test_score_review_retrain_on_schedule_and_restart(start_service):
 
     # The new version knows the site, which the starter cannot.
     urls = ["/item?id=7", "/item?id=seven&debug=on"]
-    usual, odd = api.post("/score", json={"urls": urls, "record": False}).json()["results"]
+
+    def scored_by_v1():  # each API process loads it in its own time
+        answer = api.post("/score", json={"urls": urls, "record": False}).json()
+        return answer["model"] == "v1" and answer["results"]
+
+    usual, odd = wait_until(scored_by_v1)
     assert usual["novelty"] < 0.5 < odd["novelty"]
 
     finished_run(api, reason="Nothing has changed since v1 was trained.")

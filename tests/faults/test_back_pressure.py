@@ -63,11 +63,15 @@ def test_a_full_disk_under_the_archive_holds_senders_back(start_service):
 
 @needs_limits
 def test_a_full_disk_under_redis_loses_nothing(service):
-    server = service.child("redis")
+    server, supervisor = service.child("redis"), psutil.Process(service.process.pid)
     with Load(service) as load:
         log = max(service.settings.data_dir.rglob("*.incr.aof"), key=lambda f: f.stat().st_mtime)
-        limit_files(server, log.stat().st_size + 20_001)
-        wait_until(lambda: load.refusals)
+        supervisor.suspend()  # or Redis may be back before any sender has missed it
+        try:
+            limit_files(server, log.stat().st_size + 20_001)
+            wait_until(lambda: load.refusals)
+        finally:
+            supervisor.resume()
         load.wait_for_more()  # Redis ends rather than answer, and its successor has no limit
     load.assert_recorded_exactly_once()
 

@@ -129,14 +129,15 @@ def test_metrics_add_up_over_api_processes_and_their_restarts(start_service):
         with client_for(service.url, service.token) as client:
             client.post("/score", json={"urls": [ATTACK["url"], "/"]}).raise_for_status()
 
-    def scoring_processes():
-        entries = map(json.loads, service.log().splitlines())
-        return {entry["pid"] for entry in entries if entry.get("route") == "/score"}
+    def scorers():
+        entries = map(json.loads, service.log().split("\n")[:-1])
+        return [entry["pid"] for entry in entries if entry.get("route") == "/score"]
 
     sent = 0
     with ThreadPoolExecutor(8) as threads:
-        while len(scoring_processes()) < 2:
+        while len(set(scorers())) < 2:
             sent += len(list(threads.map(score, range(16))))
+    wait_until(lambda: len(scorers()) == sent)  # each is measured and logged after its answer
     victim = service.child("api")
     victim.kill()
     wait_until(lambda: victim not in service.children("api") and service.is_ready())
