@@ -98,7 +98,7 @@ def test_senders_follow_an_address_that_moves_to_the_new_primary(settings, serve
         old.replicaof(LOOPBACK, new.port)
         target["port"] = new.port
         api.post("/score", json={"url": "/after"}).raise_for_status()
-        wait_until(lambda: api.post("/attacks", json={"urls": [ATTACK]}).is_success, timeout=30)
+        wait_until(lambda: api.post("/attacks", json={"urls": [ATTACK]}).is_success)
     assert [request["url"] for request in recorded_requests(new, keys)] == [b"/before", b"/after"]
 
 

@@ -112,7 +112,7 @@ def test_apache(serve, tmp_path, port, log, log_format, host):
 
 def haproxy(serve, folder, port, settings, urls):
     (folder / "haproxy.cfg").write_text(
-        f"{settings}\ndefaults\n mode http\n log global\n option httplog\n timeout client 5s\n"
+        f"{settings}\ndefaults\n mode http\n log global\n option httplog\n timeout client 2m\n"
         f" option accept-invalid-http-request\nfrontend web\n bind 127.0.0.1:{port}\n"
         " http-request return status 404\n"
     )

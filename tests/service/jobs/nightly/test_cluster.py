@@ -102,7 +102,14 @@ def arrays_of(file):
 def test_a_cluster_without_workers_fails_the_training_clearly(
     scheduler, record, train, monkeypatch
 ):
-    monkeypatch.setattr(cluster, "TIMEOUT_SECONDS", 5)
+    connect = cluster._connect
+
+    def connect_and_lose_patience(address):
+        client = connect(address)
+        monkeypatch.setattr(cluster, "TIMEOUT_SECONDS", 1)
+        return client
+
+    monkeypatch.setattr(cluster, "_connect", connect_and_lose_patience)
     record(shop_requests(200))
 
     run = train(dask_scheduler=scheduler.scheduler.address)
