@@ -13,6 +13,7 @@ from urlsift.featurizer.kernels.alphabet import PLUS_OR_SPACE, SPACE
 from urlsift.featurizer.kernels.hash_index import Hashes
 from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_outline, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
+from urlsift.featurizer.kernels.memory import empty
 from urlsift.featurizer.kernels.texts import Bytes, Integers
 from urlsift.featurizer.parsing.decoding import copy_field
 from urlsift.featurizer.parsing.escapes import unescape
@@ -62,7 +63,7 @@ _EXACT_LENGTHS = 12  # longer values are measured in steps of a fifth
 
 def url_events(data: Bytes, fields: Fields, hosts: Hashes) -> Hashes:
     """Return the events of split URLs, in the order of their fields. Each URL has a host's id."""
-    events = np.empty((_most_events(fields), 5), np.uint64)
+    events = empty(np.uint64, _most_events(fields), 5)
     text, symbol_seen_in = np.empty(longest_field(fields), np.uint8), _NOT_SEEN.copy()
     return events[: _list_events(data, fields, hosts, text, symbol_seen_in, events)]
 

@@ -13,10 +13,18 @@ import string
 
 import numpy as np
 
-from urlsift.featurizer.kernels.alphabet import DOT, IS_DIGIT, SLASH, byte_set
+from urlsift.featurizer.kernels.alphabet import (
+    DOT,
+    IS_DIGIT,
+    SLASH,
+    byte_set,
+    next_digit,
+    next_slash,
+)
 from urlsift.featurizer.kernels.hashing import Ids, hash_outline, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import finder
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import (
     END,
@@ -35,6 +43,7 @@ TEXT, OWN, WIDE, VIEW = range(4)
 
 _SHORTEST_ID = 8  # bytes of a segment with a digit inside; `v2` and `oauth2` are names
 _IN_BASE_NAME = byte_set(string.ascii_letters + string.digits + "-._$")
+_next_dot = finder(byte_set("."))
 
 
 def group_ids(fields: FieldSet, chosen: Integers, hosts: Ids) -> Ids:
@@ -45,10 +54,10 @@ def group_ids(fields: FieldSet, chosen: Integers, hosts: Ids) -> Ids:
 @inline
 def last_number(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """Return the span of a path's last segment that starts with a digit. It is empty if none."""
-    at = end - 1
+    at = end - 1 if next_digit(data, start, end) < end else start
     while at > start and not (IS_DIGIT[data[at]] and data[at - 1] == SLASH):
         at -= 1
-    return (at, _segment_end(data, at, end)) if at > start else (end, end)
+    return (at, next_slash(data, at, end)) if at > start else (end, end)
 
 
 @kernel
@@ -93,7 +102,7 @@ def _name_path(data: Bytes, fields: Fields, field: int, host: np.uint64, ids: Id
         ids[OWN] = _hash_template(mix(host, OWN), data, start, number)
     at = start + 1
     for depth in range(3):
-        stop = _segment_end(data, at, end)
+        stop = next_slash(data, at, end)
         if stop >= end or stop == at or data[at] == DOT:  # no site shares a folder such as `.git`
             break
         if depth != 1:
@@ -106,10 +115,9 @@ def _name_path(data: Bytes, fields: Fields, field: int, host: np.uint64, ids: Id
 def _hash_template(state: np.uint64, data: Bytes, at: int, end: int) -> np.uint64:
     """Hash a path in which all the segments that look like ids count as the same."""
     while at < end:
-        stop, digits = _segment_end(data, at, end), 0
-        for inner in range(at, stop):
-            digits += IS_DIGIT[data[inner]]
-        is_id = digits and (IS_DIGIT[data[at]] or stop - at >= _SHORTEST_ID)
+        stop = next_slash(data, at, end)
+        digit = next_digit(data, at, stop)
+        is_id = (digit < stop) & ((digit == at) | (stop - at >= _SHORTEST_ID))
         state = mix(state, 1) if is_id else hash_span(state, data, at, stop)
         at = stop + 1
     return state
@@ -118,16 +126,10 @@ def _hash_template(state: np.uint64, data: Bytes, at: int, end: int) -> np.uint6
 @inline
 def _hash_text(state: np.uint64, data: Bytes, start: int, end: int) -> np.uint64:
     """Hash a text whatever numbers it holds, unless they are dotted, as in an address."""
-    dotted = 0
-    for at in range(start + 1, end - 1):
-        dotted += data[at] == DOT and IS_DIGIT[data[at - 1]] and IS_DIGIT[data[at + 1]]
+    at, dotted = _next_dot(data, start + 1, end - 1), 0
+    while at < end - 1:
+        dotted += IS_DIGIT[data[at - 1]] & IS_DIGIT[data[at + 1]]
+        at = _next_dot(data, at + 1, end - 1)
     if dotted >= 3:
         return hash_span(state, data, start, end)
     return hash_outline(state, data, start, end)
-
-
-@inline
-def _segment_end(data: Bytes, at: int, end: int) -> int:
-    while at < end and data[at] != SLASH:
-        at += 1
-    return at

@@ -15,16 +15,18 @@ from urlsift.featurizer.kernels.alphabet import (
     DOT,
     IS_DIGIT,
     IS_WORD,
-    LOWER,
     PLUS_OR_SPACE,
     SLASH,
     ZERO,
     byte_set,
     constant,
+    end_of_number,
+    end_of_word,
+    next_digit,
     starts_with,
 )
 from urlsift.featurizer.kernels.hash_index import Hashes, build_index, find
-from urlsift.featurizer.kernels.hashing import HASH_SEED, mix, roll
+from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span
 from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers
 
@@ -125,18 +127,13 @@ def tokenize(text: Bytes, start: int, end: int, lexicon: Lexicon, tokens: Hashes
 @inline
 def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
     """Read letters and digits, joined by underscores or single dashes."""
-    at, identity, digits = start, HASH_SEED, 0
-    while at < end:
-        byte = text[np.uint64(at)]
-        if not IS_WORD[byte] and not (
-            byte == _DASH and digits < at - start and at + 1 < end and IS_WORD[text[at + 1]]
-        ):
-            break
-        identity, digits, at = roll(identity, LOWER[byte]), digits + IS_DIGIT[byte], at + 1
+    at, number_end = end_of_word(text, start, end), end_of_number(text, start, end)
+    while number_end < at < end - 1 and text[np.uint64(at)] == _DASH and IS_WORD[text[at + 1]]:
+        at = end_of_word(text, at + 1, end)
     length = at - start
-    if digits == length:
+    if number_end == at:
         shape = _NUMBER
-    elif digits:
+    elif next_digit(text, start, at) < at:
         is_hex = text[start] == ZERO and starts_with(text, start, at, _HEX_PREFIX)
         shape = _HEX_NUMBER if is_hex else _MIXED
     elif length > 4 and starts_with(text, start, at, _HANDLER_PREFIX):
@@ -145,15 +142,13 @@ def _read_word(text: Bytes, start: int, end: int) -> tuple[int, np.uint64, int]:
         shape = _X_WORD
     else:
         shape = _WORD if length > 1 else _LETTER
-    return at, mix(identity, 0), shape
+    return at, hash_span(HASH_SEED, text, start, at, True), shape
 
 
 @inline
 def _number_before_word(text: Bytes, start: int, end: int, places: Hashes) -> tuple[int, int]:
     """Cut a word after its leading digits if a known one follows, as in `1union`."""
-    at = start
-    while IS_DIGIT[text[at]]:
-        at += 1
+    at = end_of_number(text, start, end)
     if end - at >= _SHORTEST_GLUED and find(places, _read_word(text, at, end)[1]):
         return at, _NUMBER
     return end, _MIXED

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.jit import inline
 from urlsift.featurizer.kernels.texts import Bytes
+from urlsift.featurizer.kernels.wide import finder
 
 AMPERSAND, BACKSLASH, COLON, DOT, EQUALS, HASH, PERCENT, PLUS = b"&\\:.=#%+"
 QUESTION, QUOTE, SEMICOLON, SLASH, SPACE, STAR, ZERO = b'?";/ *0'
@@ -36,6 +37,10 @@ IS_LETTER = byte_set(string.ascii_letters)
 IS_WORD = byte_set(string.ascii_letters + string.digits + "_")
 HEX_VALUE = digit_values(b"0123456789abcdef", b"0123456789ABCDEF")
 LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+
+next_digit, end_of_number = finder(IS_DIGIT), finder(~IS_DIGIT)
+next_capital, end_of_word = finder(byte_set(string.ascii_uppercase)), finder(~IS_WORD)
+next_slash = finder(byte_set("/"))
 
 
 @inline

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.wide import prefetch
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -34,6 +35,12 @@ def find(index: Hashes, key: np.uint64) -> int:
     return np.int64(index[_slot(index, key)] & _PLACE_MASK)  # type: ignore[return-value]
 
 
+@inline
+def expect(index: Hashes, key: np.uint64) -> None:
+    """Prepare for a `find`. A large index is slow to reach, but many slots can come at once."""
+    prefetch(index, _first_slot(index, key))
+
+
 @kernel
 def find_all(index: Hashes, keys: Hashes) -> NDArray[np.int32]:
     """Return the place of each of `keys`, as `find` does."""
@@ -46,8 +53,13 @@ def find_all(index: Hashes, keys: Hashes) -> NDArray[np.int32]:
 @inline
 def _slot(index: Hashes, key: np.uint64) -> np.uint64:
     last = np.uint64(len(index) - 1)
-    slot = (key >> np.uint64(36)) & last
+    slot = _first_slot(index, key)
     # One test for both "empty" and "found": which of the two it is cannot be predicted.
     while min(index[slot], (index[slot] ^ key) >> _PLACE_BITS):
         slot = (slot + np.uint64(1)) & last
     return slot
+
+
+@inline
+def _first_slot(index: Hashes, key: np.uint64) -> np.uint64:
+    return (key >> np.uint64(36)) & np.uint64(len(index) - 1)

@@ -10,9 +10,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from urlsift.featurizer.kernels.alphabet import IS_DIGIT, ZERO
+from urlsift.featurizer.kernels.alphabet import IS_DIGIT, ZERO, next_digit
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, Texts, as_buffers
+from urlsift.featurizer.kernels.wide import WIDTH, dot
 
 Ids: TypeAlias = NDArray[np.uint64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -24,6 +25,9 @@ _FNV_PRIME = np.uint64(0x100000001B3)
 _SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
 _SPLITMIX_FIRST, _SPLITMIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _NO_BYTE = -1
+_OUTLINE = np.where(IS_DIGIT, ZERO, np.arange(256)).astype(np.uint8)
+# Falling powers of the multiplier, and then zeros for the bytes that follow a span.
+_POWERS = np.pad(_ROLL_MULTIPLIER ** np.arange(WIDTH + 1, dtype=np.uint64)[::-1], (0, WIDTH))
 
 
 def text_ids(texts: Texts, *, fold_digits: bool = False, until: int = _NO_BYTE) -> Ids:
@@ -52,42 +56,42 @@ def roll(state: np.uint64, byte: int | np.integer) -> np.uint64:
 
 
 @inline
-def hash_span(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint64:
-    """Return the hash `state` extended by the bytes of a span."""
-    for at in range(start, end):
-        state = roll(state, text[at])
+def hash_span(
+    state: np.uint64, text: Bytes, start: int, end: int, in_lower_case: bool = False
+) -> np.uint64:
+    """Return the hash `state` extended by the bytes of a span, as `roll` and a `mix` would."""
+    while start < end:
+        unused = max(WIDTH - (end - start), 0)
+        state = state * _POWERS[np.uint64(unused)]
+        state += dot(text, start, in_lower_case, _POWERS, unused + 1)
+        start += WIDTH
     return mix(state, 0)
 
 
 @inline
 def hash_outline(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint64:
     """Like `hash_span`, but every run of digits counts as the same."""
-    for at in range(start, end):
-        byte = _outline_byte(text, start, at)
-        if byte != _NO_BYTE:
-            state = roll(state, byte)
+    if next_digit(text, start, end) == end:
+        return hash_span(state, text, start, end)
+    was_digit = False
+    for at in range(np.uint64(start), np.uint64(end)):
+        is_repeat, was_digit = was_digit & IS_DIGIT[text[at]], IS_DIGIT[text[at]]
+        state = state if is_repeat else roll(state, _OUTLINE[text[at]])
     return mix(state, 0)
-
-
-@inline
-def _outline_byte(text: Bytes, start: int, at: int) -> int | np.int64:
-    """Return the byte at `at` with digits folded: a run of them is one zero, and then no byte."""
-    if not IS_DIGIT[text[at]]:
-        return np.int64(text[at])
-    return _NO_BYTE if at > start and IS_DIGIT[text[at - 1]] else ZERO
 
 
 @kernel
 def _fnv(offsets: Integers, data: Bytes, fold_digits: bool, until: int) -> Ids:
     ids = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(ids)):
-        state = HASH_SEED
-        for at in range(offsets[row], offsets[row + 1]):
+        state, was_digit = HASH_SEED, False
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             if data[at] == until:
                 break
-            byte = _outline_byte(data, offsets[row], at) if fold_digits else np.int64(data[at])
-            if byte != _NO_BYTE:
-                state = (state ^ np.uint64(byte)) * _FNV_PRIME
+            is_digit = fold_digits and IS_DIGIT[data[at]]
+            if not (is_digit and was_digit):
+                state = (state ^ np.uint64(ZERO if is_digit else data[at])) * _FNV_PRIME
+            was_digit = is_digit
         ids[row] = state
     return ids
 

@@ -24,8 +24,12 @@ def as_binary(texts: Texts) -> pa.BinaryArray:
         texts = texts.combine_chunks()
     if isinstance(texts, pa.Array):
         return texts if texts.type == _BINARY else texts.cast(_BINARY)
-    encoded = [t.encode(errors="surrogatepass") if isinstance(t, str) else t for t in texts]
-    return pa.array(encoded, _BINARY)
+    items = texts if isinstance(texts, list) else list(texts)
+    try:
+        return pa.array(items, _BINARY)
+    except UnicodeEncodeError:
+        encoded = [t.encode(errors="surrogatepass") if isinstance(t, str) else t for t in items]
+        return pa.array(encoded, _BINARY)
 
 
 def as_buffers(texts: Texts) -> tuple[Integers, Bytes]:

@@ -15,7 +15,6 @@ from urlsift.featurizer.kernels.alphabet import (
     IS_LETTER,
     LOWER,
     PERCENT,
-    PLUS_OR_SPACE,
     SEMICOLON,
     SLASH,
     ZERO,
@@ -23,9 +22,9 @@ from urlsift.featurizer.kernels.alphabet import (
 )
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
+from urlsift.featurizer.kernels.wide import WIDTH, lowest, marker, move
 
-_U, _X, _CAPITAL_X, _OPEN_BRACE, _CLOSE_BRACE = b"uxX{}"
-_FIRST_LEAD = 0xC0  # of a sequence in UTF-8
+_U, _X, _OPEN_BRACE, _CLOSE_BRACE = b"ux{}"
 _LAST_CODE_POINT = 0x10FFFF
 _RAW_BYTE = 1 << 24  # marks a code that is written as one byte, not as UTF-8
 
@@ -48,45 +47,35 @@ _LOOKALIKE_CODES = np.array(list(_LOOKALIKES))
 _LOOKALIKE_ASCII = np.array([ord(character) for character in _LOOKALIKES.values()])
 _WORTH_DISGUISING = byte_set("\"'./<>\\")
 
+_openers = marker(byte_set(b"%&\\\xc0\xc1\xca\xe0\xe2\xef\xf0\xf8\xfc"))
 # A zero is common and seldom starts an escape, so it counts only before an `x`.
-_MAY_ESCAPE = byte_set(b"&\\\xc0\xc1\xca\xe0\xe2\xef\xf0\xf8\xfc") + 2 * byte_set("0")
-_MAY_FOLLOW = 1 + 2 * byte_set("xX")
+_zeros, _exes = marker(byte_set("0")), marker(byte_set("xX"))
 
 
 @lean_kernel
 def unescape(text: Bytes, start: int, end: int) -> int:
     """Undo one layer of escapes in place and return the new end, which is `end` if none stood."""
-    if not _may_hold_escape(text[start:end]):
-        return end
-    read = write = start
-    while read < end:
-        byte = text[np.uint64(read)]
-        code = width = 0
-        if byte == PERCENT:
-            code, width = _read_numbered(text, read, end, 1)
-        elif _MAY_ESCAPE[byte] & _MAY_FOLLOW[text[np.uint64(min(read + 1, end - 1))]]:
-            code, width = _read_uncommon(text, read, end)
-        if width == 0:
-            text[np.uint64(write)] = byte
-            read, write = read + 1, write + 1
-        elif code & _RAW_BYTE:
-            text[np.uint64(write)] = code & 0xFF
-            read, write = read + width, write + 1
-        else:
-            read, write = read + width, write_utf8(text, write, code)
-    return write
-
-
-@inline
-def _may_hold_escape(span: Bytes) -> bool:
-    """Rule out most texts with comparisons alone, which run on many bytes at once."""
-    found, following = False, span[1:]
-    for at in range(len(following)):
-        byte = span[at]
-        found |= (byte == PERCENT) | (byte == AMPERSAND) | (byte == BACKSLASH)
-        found |= (byte >= _FIRST_LEAD) & (byte < PLUS_OR_SPACE)
-        found |= (byte == ZERO) & ((following[at] == _X) | (following[at] == _CAPITAL_X))
-    return found
+    read = write = block = start
+    while block < end:
+        marks = _openers(text, block, end) | _zeros(text, block, end) & _exes(text, block + 1, end)
+        while marks:
+            at, marks = block + lowest(marks), marks & marks - 1
+            if at < read:
+                continue
+            if text[np.uint64(at)] == PERCENT:
+                code, width = _read_numbered(text, at, end, 1)
+            else:
+                code, width = _read_uncommon(text, at, end)
+            if width == 0:
+                continue
+            write, read = move(text, read, at, text, write), at + width
+            if code & _RAW_BYTE:
+                text[np.uint64(write)] = code & 0xFF
+                write += 1
+            else:
+                write = write_utf8(text, write, code)
+        block += WIDTH
+    return end if read == start else move(text, read, end, text, write)
 
 
 @inline

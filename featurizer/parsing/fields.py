@@ -11,7 +11,6 @@ import numpy as np
 
 from urlsift.featurizer.kernels.alphabet import (
     AMPERSAND,
-    EQUALS,
     HASH,
     HEX_VALUE,
     IS_DIGIT,
@@ -25,7 +24,9 @@ from urlsift.featurizer.kernels.alphabet import (
     starts_with,
 )
 from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
+from urlsift.featurizer.kernels.memory import empty
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import finder, marker, move
 
 Fields: TypeAlias = Integers
 
@@ -38,7 +39,9 @@ PATH, KEY, VALUE, FRAGMENT, USER_AGENT, REFERER = range(len(PART_NAMES))
 _IN_AUTHORITY = byte_set(string.ascii_letters + string.digits + "-._:@[]")
 _IN_NAME = byte_set(string.ascii_letters + string.digits + "-._$[]")
 _ENDS_PATH = byte_set("?#")
-_MAY_END_PARAMETER = byte_set("&#")
+_next_path_end, _next_separator = finder(_ENDS_PATH), finder(byte_set("&#"))
+_next_equals, _end_of_name = finder(byte_set("=")), finder(~_IN_NAME)
+_entity_signs = marker(byte_set("#;"))
 _AFTER_SCHEME = constant(b"://")
 _LT, _GT, _QUOT = constant(b"&lt;"), constant(b"&gt;"), constant(b"&quot;")
 _X = ord("x")
@@ -46,7 +49,7 @@ _X = ord("x")
 
 def split_urls(offsets: Integers, data: Bytes) -> Fields:
     """Return the fields of absolute URLs or request targets."""
-    fields = np.empty((_most_fields(offsets, data), 6), np.int64)
+    fields = empty(np.int64, _most_fields(offsets, data), 6)
     return fields[: _split(offsets, data, fields)]
 
 
@@ -107,8 +110,7 @@ def gather(data: Bytes, starts: Integers, ends: Integers) -> tuple[Integers, Byt
         offsets[span + 1] = offsets[span] + ends[span] - starts[span]
     copied = np.empty(offsets[-1], np.uint8)
     for span in range(len(starts)):
-        for step in range(ends[span] - starts[span]):
-            copied[offsets[span] + step] = data[starts[span] + step]
+        move(data, starts[span], ends[span], copied, offsets[span])
     return offsets, copied
 
 
@@ -125,29 +127,30 @@ def path_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
         is_web = LOWER[data[start]] == ord("h")
         if is_web and (at == end or data[at] == SLASH or _ENDS_PATH[data[at]]):
             start = at
-    at = start
-    while at < end and not (_ENDS_PATH[data[at]] and _separates(data, start, at, end)):
-        at += 1
+    at = _next_path_end(data, start, end)
+    while at < end and not _separates(data, start, at, end):
+        at = _next_path_end(data, at + 1, end)
     return start, at
 
 
 @lean_kernel
 def parameter_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """Return where the name of the parameter at `start` ends, and where its value ends."""
-    at, name_end = start, end
-    while at < end:
-        byte = data[np.uint64(at)]
-        if _MAY_END_PARAMETER[byte] and _separates(data, start, at, end):
-            break
-        if byte == EQUALS and name_end == end:
-            name_end = at
-        at += 1
-    return min(name_end, at), at
+    at = _next_separator(data, start, end)
+    while at < end and not _separates(data, start, at, end):
+        at = _next_separator(data, at + 1, end)
+    return _next_equals(data, start, at), at
+
+
+@inline
+def _separates(data: Bytes, start: int, at: int, end: int) -> bool:
+    """Tell a separator from the `&` or `#` of an HTML entity that was sent unescaped."""
+    may_be_entity = _entity_signs(data, at, min(at + len(_QUOT), end))
+    return not may_be_entity or _is_no_entity(data, start, at, end)
 
 
 @lean_kernel
-def _separates(data: Bytes, start: int, at: int, end: int) -> bool:
-    """Tell a separator from the `&` or `#` of an HTML entity that was sent unescaped."""
+def _is_no_entity(data: Bytes, start: int, at: int, end: int) -> bool:
     if data[at] == HASH:
         return at == start or not _is_numeric_entity(data, at - 1, end)
     return not (
@@ -170,13 +173,11 @@ def _is_numeric_entity(data: Bytes, at: int, end: int) -> bool:
 
 @inline
 def _is_name(data: Bytes, at: int, end: int) -> bool:
-    while at < end:
-        byte, width = np.int64(data[at]), 1
-        if byte == PERCENT and at + 2 < end:
-            byte, width = (HEX_VALUE[data[at + 1]] * 16 + HEX_VALUE[data[at + 2]]) & 0xFF, 3
-        if not _IN_NAME[byte]:
+    at = _end_of_name(data, at, end)
+    while at + 2 < end and data[at] == PERCENT:
+        if not _IN_NAME[(HEX_VALUE[data[at + 1]] * 16 + HEX_VALUE[data[at + 2]]) & 0xFF]:
             break
-        at += width
+        at = _end_of_name(data, at + 3, end)
     return at >= end
 
 

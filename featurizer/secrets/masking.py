@@ -18,6 +18,7 @@ from urlsift.featurizer.kernels.texts import (
     as_buffers,
     from_buffers,
 )
+from urlsift.featurizer.kernels.wide import move
 from urlsift.featurizer.parsing.fields import path_span
 from urlsift.featurizer.secrets.names import meaning_of
 from urlsift.featurizer.secrets.places import (
@@ -166,16 +167,7 @@ def _replace(
         at, end = offsets[row], offsets[row + 1]
         while secret < len(secrets) and secrets[secret, 0] < end:
             if secrets[secret, 0] > at or at == offsets[row]:
-                free = _copy(data, at, secrets[secret, 0], masked, free)
-                for byte in _MASK:
-                    masked[free] = byte
-                    free += 1
+                free = move(data, at, secrets[secret, 0], masked, free)
+                free = move(_MASK, 0, len(_MASK), masked, free)
             at, secret = max(at, secrets[secret, 1]), secret + 1
-        bounds[row + 1] = free = _copy(data, at, end, masked, free)
-
-
-@inline
-def _copy(source: Bytes, start: int, end: int, target: Bytes, free: int) -> int:
-    for step in range(np.uint64(end - start)):  # unsigned, so that it is done in bulk
-        target[np.uint64(free) + step] = source[np.uint64(start) + step]
-    return free + end - start
+        bounds[row + 1] = free = move(data, at, end, masked, free)

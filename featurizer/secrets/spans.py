@@ -9,21 +9,20 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from urlsift.featurizer.kernels.alphabet import (
-    AMPERSAND,
-    BACKSLASH,
     COLON,
     EQUALS,
-    PERCENT,
     PLUS,
     PLUS_OR_SPACE,
     SEMICOLON,
     SLASH,
     SPACE,
     byte_set,
+    next_capital,
 )
 from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import finder
 from urlsift.featurizer.parsing.decoding import unescape_fully
 from urlsift.featurizer.parsing.fields import parameter_span, path_span
 from urlsift.featurizer.parsing.wrappers import next_base64
@@ -35,9 +34,8 @@ Spans: TypeAlias = Integers
 # a hash of its whole pair.
 ROW, OWNER, START, END, DECODED_END, ID = range(6)
 
-_A, _Z = b"AZ"
 _SEGMENT_SEED, _PARAMETER_SEED = HASH_SEED, ~HASH_SEED
-_MAY_CUT = byte_set("/;=: ")
+_next_cut, _next_escape = finder(byte_set("/;=: ")), finder(byte_set("%&\\"))
 
 
 class Decoded(NamedTuple):
@@ -111,11 +109,9 @@ def _segment(data: Bytes, start: int, end: int, is_prose: bool) -> tuple[int, in
 
     In prose, such as a user agent, `:` also starts a value, and its first word may hold slashes.
     """
-    name_end, in_word = end, False
-    for at in range(start, end):
+    at, name_end, in_word = _next_cut(data, start, end), end, False
+    while at < end:
         byte = data[at]
-        if not _MAY_CUT[byte]:
-            continue
         if byte == SEMICOLON or (byte == SLASH and not in_word):
             return min(name_end, at), at
         is_label = is_prose and byte == COLON and at + 1 < end and data[at + 1] != SLASH
@@ -123,6 +119,7 @@ def _segment(data: Bytes, start: int, end: int, is_prose: bool) -> tuple[int, in
             name_end, in_word = min(name_end, at), is_prose
         elif byte == SPACE and in_word:
             in_word = data[at - 1] == COLON
+        at = _next_cut(data, at + 1, end)
     return name_end, end
 
 
@@ -151,12 +148,12 @@ def _decode(text: Bytes, free: int, spans: Spans, count: int) -> int:
     span = 0
     while span < count:
         at, end = spans[span, START], spans[span, END]
-        if _has_escape(text, at, end):
+        if _next_escape(text, at, end) < end:
             end = unescape_fully(text, at, end)
             for place in range(end, spans[span, END]):
                 text[place] = SPACE
         spans[span, DECODED_END] = end
-        if not _has_capital(text, at, end):  # as base64 of any text does
+        if next_capital(text, at, end) == end:  # as base64 of any text does
             at = end
         while at < end:
             written, at = next_base64(text, at, end, free)
@@ -166,20 +163,3 @@ def _decode(text: Bytes, free: int, spans: Spans, count: int) -> int:
                 count, free = count + 1, written
         span += 1
     return count
-
-
-# Unsigned places, and comparisons in place of tables, let these two take many bytes at once.
-@inline
-def _has_escape(text: Bytes, start: int, end: int) -> bool:
-    found = False
-    for at in range(np.uint64(start), np.uint64(end)):
-        found |= (text[at] == PERCENT) | (text[at] == AMPERSAND) | (text[at] == BACKSLASH)
-    return found
-
-
-@inline
-def _has_capital(text: Bytes, start: int, end: int) -> bool:
-    found = False
-    for at in range(np.uint64(start), np.uint64(end)):
-        found |= (text[at] >= _A) & (text[at] <= _Z)
-    return found

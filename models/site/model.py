@@ -19,7 +19,7 @@ from urlsift.models.site.groups import FEATURES, TEXTS, USUAL, KeyGroups
 from urlsift.models.site.hosts import NO_HOST, host_ids
 from urlsift.models.site.routines import Routines
 from urlsift.models.text.model import TextModel
-from urlsift.models.text.windows import Weights
+from urlsift.models.text.sums import Weights
 
 # No group lifts a field to an attack from below these margins, so most fields need no look.
 _FLOOR_OF_SHORT, _FLOOR, _LONGEST_SHORT = -9.0, -4.0, 96  # the length is in bytes, as sent

@@ -14,9 +14,11 @@ from urlsift.featurizer.features.ngrams import window_texts
 from urlsift.featurizer.features.tokens import Lexicon, build_lexicon, hash_lexicon
 from urlsift.featurizer.kernels.hash_index import Hashes, build_index, find_all
 from urlsift.featurizer.kernels.lanes import LANES
+from urlsift.featurizer.kernels.memory import empty
 from urlsift.featurizer.kernels.texts import Floats, Integers, from_buffers
 from urlsift.featurizer.parsing.field_set import FieldSet
-from urlsift.models.text.windows import KIND, PLAIN, Weights, worst_windows
+from urlsift.models.text.sums import Weights
+from urlsift.models.text.windows import KIND, PLAIN, worst_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +97,8 @@ class TextModel:
 
     @cached_property
     def _lanes(self) -> Weights:
-        # Each row is made to fill one cache line, not two halves.
-        room = np.zeros((len(self.ngrams) + 2) * LANES, np.float32)
-        start = -room.ctypes.data % (LANES * room.itemsize) // room.itemsize
-        lanes = room[start : start - LANES].reshape(-1, LANES)
+        lanes = empty(np.float32, len(self.ngrams) + 1, LANES)
+        lanes[0] = 0
         # Spare lanes repeat the last kind, and so never beat it.
         lanes[1:] = np.pad(self.weights, ((0, 0), (0, LANES - len(self.kinds))), mode="edge")
         return lanes

@@ -4,11 +4,7 @@ The model is linear, so a window's margins are a difference of running sums of t
 No matrix is built, and a field costs the same per byte however long it is.
 """
 
-import string
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from urlsift.featurizer.features.ngrams import (
     FIRST,
@@ -16,43 +12,41 @@ from urlsift.featurizer.features.ngrams import (
     STOP,
     ngram_value,
     setting,
-    shape_ngrams,
-    word_ngrams,
 )
 from urlsift.featurizer.features.tokens import Lexicon, token_space, tokenize
-from urlsift.featurizer.kernels.alphabet import IS_WORD, byte_set, constant, starts_with
+from urlsift.featurizer.kernels.alphabet import (
+    byte_set,
+    constant,
+    end_of_word,
+    next_capital,
+    starts_with,
+)
 from urlsift.featurizer.kernels.hash_index import Hashes, find
 from urlsift.featurizer.kernels.hashing import HASH_SEED, hash_span, mix
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.lanes import LANES, add_scaled, highest, load, store
+from urlsift.featurizer.kernels.memory import empty
 from urlsift.featurizer.kernels.texts import Bytes, Floats, Integers
+from urlsift.featurizer.kernels.wide import WIDTH, finder
 from urlsift.featurizer.parsing.decoding import PIECE_END, PIECE_START, decode, decoding_space
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import END, PART, PATH, START, Fields, longest_field
 from urlsift.featurizer.parsing.wrappers import SHORTEST_BASE64
-
-Weights: TypeAlias = NDArray[np.float32]
-Memo: TypeAlias = tuple[Hashes, Weights]
+from urlsift.models.text.sums import Memo, Weights, accumulate, new_memo
 
 PLAIN = -30.0  # the margin of a field that is a lone word or number, which is never an attack
 KIND = 3  # a further column in the table of windows
 
 _LONGEST_WHOLE = 40  # tokens
 _WINDOW_SIZES = (8, 20)  # tokens; a window moves on by a quarter of its size
-_MOST_REMEMBERED = 65_536  # fields
-_HASHED_END = 24  # bytes at each end of a field, by which its twin is sought
-_MOST_SUMS = 8_192  # of n-grams that end together, which then stay in the processor's cache
+_MOST_REMEMBERED = 16_384  # fields
+_HASHED_END = WIDTH  # bytes at each end of a field, by which its twin is sought
+_HALF = np.uint64(32)
 _LONE_TOKEN = 3  # with the marks for the beginning and the end
 _INTERNAL_NAME = constant(b"__")  # as a key in JSON, such a word is an attack by itself
 _NO_PEAKS = np.zeros((0, LANES), np.float32)
 
-_SYMBOL, _CAPITAL, _ZERO, _X = 1, 2, 4, 8
-_TRAITS = (
-    _SYMBOL * ~IS_WORD
-    + _CAPITAL * byte_set(string.ascii_uppercase)
-    + _ZERO * byte_set("0")
-    + _X * byte_set("xX")
-).astype(np.uint8)
+_next_zero, _next_x = finder(byte_set("0")), finder(byte_set("xX"))
 
 
 def worst_windows(
@@ -63,13 +57,12 @@ def worst_windows(
     `ngrams` gives an n-gram's row in `weights`, whose row 0, for unknown n-grams, is zero.
     `peaks`, if given, has a row for each field, which is raised to the highest margin of each kind.
     """
-    margins, windows = np.full(len(fields), PLAIN), np.zeros((len(fields), KIND + 1), np.int64)
+    margins, windows = np.empty(len(fields)), empty(np.int64, len(fields), KIND + 1)
     longest = longest_field(fields.table)
     tokens = token_space(longest)
-    sums, found = np.empty((len(tokens) + 1, LANES), np.float32), np.empty((2, LANES), np.float32)
-    recent = np.full(min(len(fields), _MOST_REMEMBERED) + 1, -1, np.int32)
-    slots = min(1 << (len(fields) + longest // 8).bit_length(), _MOST_SUMS)
-    memo = np.zeros(slots, np.uint64), np.empty((slots, LANES), np.float32)
+    sums, found = empty(np.float32, len(tokens) + 1, LANES), np.empty((2, LANES), np.float32)
+    recent = np.zeros(min(len(fields), _MOST_REMEMBERED) + 1, np.uint64)
+    memo = new_memo(len(fields) + longest // 8, len(tokens))
     space = (*decoding_space(longest), tokens, sums, found, recent, memo)
     _search(fields.data, fields.table, *lexicon, ngrams, weights, space, margins, windows, peaks)
     return margins, windows
@@ -83,7 +76,7 @@ def _search(
     classes: Integers,
     ngrams: Hashes,
     weights: Weights,
-    space: tuple[Bytes, Integers, Hashes, Weights, Weights, NDArray[np.int32], Memo],
+    space: tuple[Bytes, Integers, Hashes, Weights, Weights, Hashes, Memo],
     margins: Floats,
     windows: Integers,
     peaks: Weights,
@@ -92,6 +85,9 @@ def _search(
     lexicon = Lexicon(places, classes)
     for field in range(len(fields)):
         start, end = fields[field, START], fields[field, END]
+        margins[field] = PLAIN
+        for column in range(KIND + 1):
+            windows[field, column] = 0
         if _is_plain(data, start, end):
             continue
         twin = _earlier_twin(data, fields, field, recent)
@@ -108,7 +104,7 @@ def _search(
             count = tokenize(text, start, end, lexicon, tokens)
             if count <= _LONE_TOKEN and not starts_with(text, start, end, _INTERNAL_NAME):
                 continue
-            _accumulate(tokens, count, in_path, ngrams, weights, memo, sums)
+            accumulate(tokens, count, in_path, ngrams, weights, memo, sums)
             margin, first, stop = _worst_window(
                 sums, count, in_path, ngrams, weights, found, peaks[field : field + 1]
             )
@@ -121,22 +117,22 @@ def _search(
 @inline
 def _is_plain(data: Bytes, start: int, end: int) -> bool:
     """Tell, without decoding, whether a field is one word that holds no base64 and no `0x2f`."""
-    at, traits = start, 0
-    while at < end and not traits & _SYMBOL:
-        at, traits = at + 1, traits | _TRAITS[data[at]]
-    may_be_base64 = traits & _CAPITAL and end - start >= SHORTEST_BASE64
-    return not (traits & _SYMBOL or may_be_base64 or (traits & _ZERO and traits & _X))
+    may_be_base64 = (next_capital(data, start, end) < end) & (end - start >= SHORTEST_BASE64)
+    may_be_hex = (_next_zero(data, start, end) < end) & (_next_x(data, start, end) < end)
+    return not (end_of_word(data, start, end) < end) | may_be_base64 | may_be_hex
 
 
 @inline
-def _earlier_twin(data: Bytes, fields: Fields, field: int, recent: NDArray[np.int32]) -> int:
+def _earlier_twin(data: Bytes, fields: Fields, field: int, recent: Hashes) -> int:
     """Return a remembered field with the same bytes, or -1. Distinct URLs share many fields."""
     start, end = fields[field, START], fields[field, END]
-    head = hash_span(mix(HASH_SEED, end - start), data, start, min(start + _HASHED_END, end))
-    ends = hash_span(head, data, max(end - _HASHED_END, start + _HASHED_END), end)
-    slot = (ends >> np.uint64(32)) % np.uint64(len(recent))
-    twin, recent[slot] = recent[slot], field
-    if twin < 0 or (fields[twin, PART] == PATH) != (fields[field, PART] == PATH):
+    head = mix(HASH_SEED, 2 * (end - start) + (fields[field, PART] == PATH))
+    head = hash_span(head, data, start, min(start + _HASHED_END, end))
+    tag = hash_span(head, data, max(end - _HASHED_END, start + _HASHED_END), end) >> _HALF
+    slot = tag * np.uint64(len(recent)) >> _HALF
+    twin = np.int64(recent[slot] ^ tag << _HALF) - 1  # far out of range unless the tags agree
+    recent[slot] = tag << _HALF | np.uint64(field + 1)
+    if not 0 <= twin < field or (fields[twin, PART] == PATH) != (fields[field, PART] == PATH):
         return -1
     if fields[twin, END] - fields[twin, START] != end - start:
         return -1
@@ -152,41 +148,6 @@ def _first_lane_with(found: Weights, margin: float) -> int:
     while lane < LANES - 1 and found[0, lane] < margin:
         lane += 1
     return lane
-
-
-@inline
-def _accumulate(
-    tokens: Hashes,
-    count: int,
-    in_path: bool,
-    ngrams: Hashes,
-    weights: Weights,
-    memo: Memo,
-    sums: Weights,
-) -> None:
-    total = load(weights, 0)
-    store(sums, 0, total)
-    for at in range(count):
-        slot = _summed(word_ngrams(tokens, at, in_path), ngrams, weights, memo)
-        words = load(memo[1], slot)
-        slot = _summed(shape_ngrams(tokens, at, in_path), ngrams, weights, memo)
-        total = add_scaled(total, add_scaled(words, load(memo[1], slot), 1), 1)
-        store(sums, at + 1, total)
-
-
-@inline
-def _summed(together: tuple[np.uint64, ...], ngrams: Hashes, weights: Weights, memo: Memo) -> int:
-    """Return the memo's row with the summed weights of five n-grams. Most come again and again."""
-    keys, rows = memo
-    key = together[0] ^ together[1] + together[2] ^ together[3] + together[4]
-    slot = (key >> np.uint64(40)) & np.uint64(len(keys) - 1)
-    if keys[slot] != key:
-        total = load(weights, 0)
-        for ngram in together:
-            total = add_scaled(total, load(weights, find(ngrams, ngram)), 1)
-        keys[slot] = key
-        store(rows, int(slot), total)
-    return int(slot)
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from urlsift.featurizer.features.events import ASPECT, CONTEXT, FIELD, event_hash, url_events
-from urlsift.featurizer.kernels.hash_index import Hashes, build_index, find, find_all
+from urlsift.featurizer.kernels.hash_index import Hashes, build_index, expect, find, find_all
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Floats, Integers
 from urlsift.featurizer.parsing.field_set import FieldSet
@@ -18,6 +18,7 @@ from urlsift.featurizer.parsing.fields import ROW, Fields
 RESPECT_OF = np.array([0, 0, 0, 1, 2, 3, 3, 3])
 RESPECTS = 4
 LEVELS = 8  # whole nats of surprise that the adjustment tells apart
+_AHEAD = 16  # events
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,9 @@ def _sum_surprises(
     surprises, worst = np.zeros((rows, RESPECTS)), np.zeros(rows, np.int64)
     greatest = np.full(rows, -1.0)
     for event in range(len(events)):
-        surprise = 0.0
+        surprise, ahead = 0.0, min(event + _AHEAD, len(events) - 1)
+        expect(context_index, events[ahead, CONTEXT])
+        expect(event_index, event_hash(events, ahead))
         context = find(context_index, events[event, CONTEXT])
         if context:
             seen = find(event_index, event_hash(events, event))

@@ -13,7 +13,7 @@ from urlsift.featurizer.kernels.hashing import mix
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.lanes import LANES, add_scaled, load, store
 from urlsift.featurizer.kernels.texts import Floats, Integers
-from urlsift.models.text.windows import Weights
+from urlsift.models.text.sums import Weights
 
 # The attacks' share of the total weight. It is fixed, and not the data's, so that a margin of 0
 # means the same on every site.

@@ -1,0 +1,18 @@
+"""Room for the large tables that kernels fill."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+T = TypeVar("T", bound=np.generic)
+
+
+def empty(dtype: type[T], *shape: int) -> NDArray[T]:
+    """Like `np.empty`, but from Arrow's pool, which uses pages again and aligns to cache lines.
+
+    NumPy gives large arrays back to the system, and a fresh page costs more than filling it.
+    """
+    return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * dtype().itemsize))
