@@ -5,6 +5,8 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -25,6 +27,18 @@ def cache_folder() -> Path:
         # A read-only home, as in hardened containers: compile at every start.
         return Path(tempfile.mkdtemp(prefix="urlsift-"))
     return folder
+
+
+def cached_bytes(name: str, make: Callable[[], bytes]) -> bytes:
+    """Return the file of this name in the cache, after making it if it is missing."""
+    path = cache_folder() / name
+    if not path.exists():
+        with tempfile.NamedTemporaryFile(dir=path.parent) as new, suppress(FileExistsError):
+            new.write(make())
+            new.flush()
+            os.fsync(new.fileno())
+            os.link(new.name, path)  # the first of two processes at once wins
+    return path.read_bytes()
 
 
 @cache

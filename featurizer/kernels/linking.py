@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from numba.core import codegen, compiler, registry
+from numba.core import caching, codegen, compiler, registry
+from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
 
@@ -55,12 +56,24 @@ class Callee(registry.CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(tuple(map(unliteral, arguments)), plain)
 
 
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads machine code without the compiler's own imports, which take a third of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 class Entry(registry.CPUDispatcher):  # type: ignore[misc]
     """A function as Python calls it. A kernel that calls it gets its `Callee`."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         self._callee = Callee(function, options)
         super().__init__(function, targetoptions=options | {"nopython": True, "nogil": True})
+
+    def enable_caching(self) -> None:
+        self._cache = _QuickCache(self.py_func)
 
     def compile(self, signature: Any) -> Any:
         """Wait for another process that is compiling this kernel, and then load its result."""

@@ -3,10 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Literal, TypeAlias, cast, get_args
 from urllib.parse import quote
 
+import orjson
+
+from urlsift.featurizer.kernels.cache import cached_bytes, source_digest
 from urlsift.models.errors import ModelError
 from urlsift.models.examples.templates import (
     NAME,
@@ -57,22 +62,31 @@ def load_examples(extra_folder: Path | None = None) -> list[Example]:
 
     Raises `ModelError`, naming the file and the line, if one cannot be read.
     """
-    names = built_in_names()
-    examples: dict[tuple[Part, bytes], Example] = {}
-    for folder in filter(None, [BUILT_IN_FOLDER, extra_folder]):
-        for example in _read_folder(folder, names):
-            # The later one wins, so that a user can overrule a built-in example.
-            examples[example.part, example.text] = example
-    return list(examples.values())
+    own = _read_folder(extra_folder) if extra_folder else ()
+    # The later one wins, so that a user can overrule a built-in example.
+    return list({(one.part, one.text): one for one in chain(_built_in(), own)}.values())
 
 
-def _read_folder(folder: Path, names: dict[str, Choice]) -> Iterator[Example]:
-    """Yield the folder's examples, and add the definitions of its names.txt to `names`."""
+@cache
+def _built_in() -> list[Example]:
+    """Drawing them from their templates takes longer than the rest of a small training."""
+
+    def draw() -> bytes:
+        drawn = _read_folder(BUILT_IN_FOLDER)
+        return orjson.dumps([(e.kind, e.part, e.text.decode("latin-1"), e.template) for e in drawn])
+
+    rows = orjson.loads(cached_bytes(f"examples-{source_digest('models/examples')}.json", draw))
+    return [Example(kind, part, text.encode("latin-1"), line) for kind, part, text, line in rows]
+
+
+def _read_folder(folder: Path) -> Iterator[Example]:
+    """Yield the folder's examples, which may use the built-in names and those of its names.txt."""
     if not folder.is_dir():
         raise ModelError(f"{folder}: no such folder of examples")
-    shared = folder / "names.txt"
-    if shared.exists() and _ExampleFile(shared, None, names).read():
-        raise ModelError(f"{shared}: only @define lines belong here")
+    names, shared = built_in_names(), folder / "names.txt"
+    for path in dict.fromkeys([BUILT_IN_FOLDER / shared.name, shared]):
+        if path.exists() and _ExampleFile(path, None, names).read():
+            raise ModelError(f"{path}: only @define lines belong here")
     for path in sorted(folder.rglob("*")):
         if path.suffix.lower() == ".txt" and path != shared and not _is_hidden(path, folder):
             yield from _ExampleFile(path, _kind_of(path, folder), dict(names)).read()

@@ -1,5 +1,7 @@
 """The `urlsift` command: gathers the commands, and turns expected errors into one line."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -25,6 +27,7 @@ from urlsift.service.cli.commands import (
 )
 from urlsift.service.core.failures import reported_in_one_line
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 PANELS = {
     "Work on files": (scan, score, train, evaluate, exploits),
     "Run the service": (serve, worker, backup, alerts),
@@ -67,5 +70,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Libraries make a million objects as they load. Collections would walk them again and again.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     with reported_in_one_line():
         build_app()(prog_name="urlsift")

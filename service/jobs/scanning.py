@@ -1,10 +1,9 @@
 """A whole log through one queue, with no server: the work behind `urlsift scan`."""
 
-import os
 import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -14,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from urlsift.featurizer.kernels.cache import cache_folder
+from urlsift.featurizer.kernels.cache import cached_bytes
 from urlsift.models import Detector
 from urlsift.models.exploits import Catalogue
 from urlsift.service.core.pipeline import map_in_order
@@ -160,10 +159,4 @@ class Scan:
 
 def _local_fingerprint_key() -> bytes:
     """Return this user's key, so that a finding has the same id in every scan."""
-    path = cache_folder() / "fingerprint-key"
-    if not path.exists():
-        with tempfile.NamedTemporaryFile(dir=path.parent) as new, suppress(FileExistsError):
-            new.write(secrets.token_bytes(32))
-            new.flush()
-            os.link(new.name, path)  # the first of two scans at once wins
-    return path.read_bytes()
+    return cached_bytes("fingerprint-key", lambda: secrets.token_bytes(32))
