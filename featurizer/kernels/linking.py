@@ -24,7 +24,18 @@ class _NoEngine:
         pass
 
 
-class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]  # numba ships no types
+class _EntryLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]  # numba ships no types
+    """Runs LLVM's optimiser once, where numba runs it three times."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _CalleeLibrary(_EntryLibrary):
     codegen = _NoEngine()
 
     def _optimize_final_module(self) -> None:
@@ -38,10 +49,17 @@ class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]  # numba shi
         return 0
 
 
-class _CalleeCompiler(compiler.Compiler):  # type: ignore[misc]
+class _EntryCompiler(compiler.Compiler):  # type: ignore[misc]
+    library = _EntryLibrary
+
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
         return super().compile_extra(function)
+
+
+class _CalleeCompiler(_EntryCompiler):
+    library = _CalleeLibrary
 
 
 class Callee(registry.CPUDispatcher):  # type: ignore[misc]
@@ -70,7 +88,8 @@ class Entry(registry.CPUDispatcher):  # type: ignore[misc]
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         self._callee = Callee(function, options)
-        super().__init__(function, targetoptions=options | {"nopython": True, "nogil": True})
+        options = options | {"nopython": True, "nogil": True}
+        super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
 
     def enable_caching(self) -> None:
         self._cache = _QuickCache(self.py_func)
