@@ -16,3 +16,9 @@ def empty(dtype: type[T], *shape: int) -> NDArray[T]:
     NumPy gives large arrays back to the system, and a fresh page costs more than filling it.
     """
     return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * dtype().itemsize))
+
+
+def prefer_small_pool() -> None:
+    """Take the pool that keeps least of what several threads free, if Arrow has it."""
+    if "jemalloc" in pa.supported_memory_backends():
+        pa.set_memory_pool(pa.jemalloc_memory_pool())

@@ -13,7 +13,6 @@ Floats: TypeAlias = NDArray[np.float64]
 Texts: TypeAlias = Iterable[str | bytes | None] | pa.Array | pa.ChunkedArray
 
 _BINARY = pa.binary()
-_EMPTY = pa.scalar(b"", _BINARY)
 
 
 def as_binary(texts: Texts) -> pa.BinaryArray:
@@ -40,10 +39,10 @@ def as_buffers(texts: Texts) -> tuple[Integers, Bytes]:
     array = as_binary(texts)
     if array.null_count == len(array):
         return np.zeros(len(array) + 1, np.int64), np.zeros(0, np.uint8)
-    if array.null_count:
-        array = array.fill_null(_EMPTY)
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset).astype(np.int64)
+    if array.null_count and _has_bytes_under_nulls(array, bounds):
+        return as_buffers(array.fill_null(b""))
     # A read-only buffer is copied, or numba would compile every kernel a second time for it.
     return bounds, np.require(np.frombuffer(data or b"", np.uint8), requirements="W")
 
@@ -52,3 +51,8 @@ def from_buffers(offsets: Integers, data: Bytes) -> pa.BinaryArray:
     """Wrap a kernel's output as an Arrow array, without copying the data."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(_BINARY, len(offsets) - 1, buffers)
+
+
+def _has_bytes_under_nulls(array: pa.BinaryArray, bounds: Integers) -> bool:
+    """Arrow allows that, though it is rare."""
+    return bool(((bounds[1:] > bounds[:-1]) & array.is_null().to_numpy(False)).any())

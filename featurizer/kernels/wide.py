@@ -46,25 +46,46 @@ def finder(members: NDArray[np.bool_]) -> Search:
 
     def find(_: Any, text: Any, start: Any, end: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            array, start, end = _span(context, builder, signature, arguments)
-            place = cgutils.alloca_once(builder, _WORD)
-            builder.store(start, place)
-            again, done = builder.append_basic_block(), builder.append_basic_block()
-            builder.branch(again)
-            builder.position_at_end(again)
-            at = builder.load(place)
-            found = _marks(builder, _load(builder, array, at), members)
-            skipped = builder.cttz(builder.or_(found, _WORD(1 << WIDTH)), cgutils.true_bit)
-            following = builder.add(at, _WORD(WIDTH))
-            builder.store(following, place)
-            is_over = builder.icmp_signed(">=", following, end)
-            builder.cbranch(builder.or_(cgutils.is_true(builder, found), is_over), done, again)
-            builder.position_at_end(done)
-            return _least(builder, builder.add(at, skipped), end)
+            span = _span(context, builder, signature, arguments)
+            return _search(builder, *span, lambda block: _marks(builder, block, members))
 
         return types.intp(text, types.intp, types.intp), emit
 
     return intrinsic(find)  # type: ignore[no-any-return]
+
+
+def _find_either(_: Any, text: Any, start: Any, end: Any, one: Any, other: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def marks(block: Any) -> Any:
+            alike = (builder.icmp_unsigned("==", block, _spread(builder, b)) for b in arguments[3:])
+            return builder.zext(builder.bitcast(builder.or_(*alike), _MARKS), _WORD)
+
+        return _search(builder, *_span(context, builder, signature, arguments), marks)
+
+    return types.intp(text, types.intp, types.intp, types.uint8, types.uint8), emit
+
+
+def _search(builder: Any, array: Any, start: Any, end: Any, marks: Callable[[Any], Any]) -> Any:
+    """Emit the loop over blocks that ends at the first mark."""
+    place = cgutils.alloca_once(builder, _WORD)
+    builder.store(start, place)
+    again, done = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(again)
+    builder.position_at_end(again)
+    at = builder.load(place)
+    found = marks(_load(builder, array, at))
+    skipped = builder.cttz(builder.or_(found, _WORD(1 << WIDTH)), cgutils.true_bit)
+    following = builder.add(at, _WORD(WIDTH))
+    builder.store(following, place)
+    is_over = builder.icmp_signed(">=", following, end)
+    builder.cbranch(builder.or_(cgutils.is_true(builder, found), is_over), done, again)
+    builder.position_at_end(done)
+    return _least(builder, builder.add(at, skipped), end)
+
+
+def _spread(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(_BLOCK(ir.Undefined), byte, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
 
 
 def _load(builder: Any, array: Any, at: Any) -> Any:
@@ -161,6 +182,8 @@ def _prefetch(_: Any, array: Any, row: Any) -> Any:
 
 dot: Callable[[Bytes, int, bool, NDArray[np.uint64], int], np.uint64] = intrinsic(_dot)
 """Return the sum of `WIDTH` bytes from a place, times as many factors from the one named."""
+find_either: Callable[[Bytes, int, int, int, int], int] = intrinsic(_find_either)
+"""Return where one of two bytes first stands in a span, or else the span's end."""
 lowest: Callable[[int], int] = intrinsic(_lowest)
 """Return the place of the first of some marks."""
 move: Callable[[Bytes, int, int, Bytes, int], int] = intrinsic(_move)

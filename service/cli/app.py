@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from typing import Annotated
 
 import typer
@@ -73,5 +74,7 @@ def main() -> None:
     # Libraries make a million objects as they load. Collections would walk them again and again.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Its threads spin on the cores that scoring needs, and the fits' matrices are small.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with reported_in_one_line():
         build_app()(prog_name="urlsift")

@@ -70,8 +70,10 @@ def learn(
     examples_folder: Path | None,
 ) -> tuple["Detector", "Tally"]:
     """Train on what `read` yields from `files`, showing the progress."""
+    from urlsift.featurizer.kernels.memory import prefer_small_pool
     from urlsift.service.jobs.learning import Learner
 
+    prefer_small_pool()
     learner = Learner(known_attacks, preset.value, examples_folder)
     with reading("Reading", files) as tally:
         traffic = learner.summarize(read(tally))

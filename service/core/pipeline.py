@@ -20,14 +20,15 @@ def thread_count() -> int:
     return min(usable or 1, MAX_THREADS)
 
 
-def map_in_order(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+def map_in_order(work: Callable[[A], B], items: Iterable[A], ahead: int = 1) -> Iterator[B]:
     """Yield `work(item)` for each item, as soon as it is ready and with few items in memory.
 
     Items are read in a thread of their own, so a slow pipe holds back no finished result. An error
-    in reading is raised after the results that came before it.
+    in reading is raised after the results that came before it. `ahead` results may wait for a
+    caller that works in bursts.
     """
     threads = thread_count()
-    results: Queue[Future[B] | BaseException | None] = Queue(threads + 1)
+    results: Queue[Future[B] | BaseException | None] = Queue(threads + ahead)
     stopped = threading.Event()
 
     def read(pool: ThreadPoolExecutor) -> None:

@@ -1,6 +1,6 @@
 """The Arrow batch in which requests travel from a reader to the scorer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -45,6 +45,18 @@ def request_batch(columns: Mapping[str, Any]) -> pa.RecordBatch:
         for field in REQUEST_SCHEMA
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=REQUEST_SCHEMA)
+
+
+def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """Join batches until they have `size` bytes. What a batch repeats is worked out only once."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(part.nbytes for part in waiting) >= size:
+            joined, waiting = pa.concat_batches(waiting), []
+            yield joined
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def within_limits(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -138,7 +138,8 @@ def _masked_files(urls: pa.Array, columns: Mapping[str, Any], key: bytes) -> dic
     rows, paths, masked = rows[changed], paths.filter(changed), masked.filter(changed)
     # An attack elsewhere in the request keeps its own evidence.
     in_path = pc.equal(pc.struct_field(columns["evidence"].take(rows), "part"), "path")
-    hidden = is_sensitive(paths) & ~is_sensitive(masked) & np.asarray(in_path.fill_null(True))
+    was_sensitive, is_still = np.split(is_sensitive(pa.concat_arrays([paths, masked])), 2)
+    hidden = was_sensitive & ~is_still & np.asarray(in_path.fill_null(True))
     if not hidden.any():
         return {}
     paths, masked = paths.filter(hidden), masked.filter(hidden)

@@ -80,7 +80,8 @@ class Sightings:
         days, times = traffic.days, scored["time"].cast(pa.int64())
         alike = [columns[name] for name in ("url_id", "client_id", "fingerprint")]
         key = combine(*alike, days, statuses, sizes)
-        details = [text_ids(scored[name]) for name in ("method", "user_agent", "referer", "model")]
+        method, referer, model = (text_ids(scored[n]) for n in ("method", "referer", "model"))
+        details = [method, traffic.agents.map(text_ids), referer, model]
         numbers = [np.asarray(column.fill_null(-1)) for column in (times, scored["bytes"])]
         columns |= {
             "key": key,
@@ -188,7 +189,7 @@ class Sightings:
 
 
 def url_ids(traffic: Traffic) -> Ids:
-    return combine(traffic.host_ids, text_ids(traffic.scored["url"]))
+    return combine(traffic.host_ids, traffic.urls.map(text_ids))
 
 
 def request_fingerprints(scored: pa.RecordBatch) -> Ids:
@@ -224,7 +225,7 @@ def _identities(traffic: Traffic) -> dict[str, Any]:
     fingerprints = np.select(
         [by_path, flagged],
         [combine(files, hosts), np.asarray(scored["fingerprint"].fill_null(0))],
-        combine(hosts, text_ids(scored["url"], fold_digits=True)),
+        combine(hosts, traffic.urls.map(lambda urls: text_ids(urls, fold_digits=True))),
     )
     return {
         "role": role,

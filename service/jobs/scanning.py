@@ -17,7 +17,7 @@ from urlsift.featurizer.kernels.cache import cached_bytes
 from urlsift.models import Detector
 from urlsift.models.exploits import Catalogue
 from urlsift.service.core.pipeline import map_in_order
-from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.service.core.records import REQUEST_SCHEMA, gathered
 from urlsift.service.findings.days import EPOCH, day_numbers
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.coverage import Knowledge
@@ -36,6 +36,8 @@ from urlsift.service.storage.redis.training.routines import routines_of
 MAX_STORIES = 20
 _MIN_QUEUE_SIZE = 1000
 _SUSPICIOUS_SIGHTINGS = 200_000  # a log may span years, so it gets ten times a day's room
+_BATCH_BYTES = 4 * 2**20
+_BATCHES_AHEAD = 3  # so that scoring goes on while the queue digests as many
 _SPOOL_MEMORY_BYTES = 256 * 2**20
 
 
@@ -111,7 +113,7 @@ class Scan:
         baseline, overview = Baseline(), Overview()
         size = max(self.top, _MIN_QUEUE_SIZE)
         queue = DayQueue(size, self.zone, baseline, capacity=_SUSPICIOUS_SIGHTINGS)
-        for batch in map_in_order(score, requests):
+        for batch in map_in_order(score, gathered(requests, _BATCH_BYTES), _BATCHES_AHEAD):
             baseline.learn(batch)
             batch = self._of_the_day(batch)
             overview.count(batch)

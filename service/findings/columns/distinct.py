@@ -1,7 +1,7 @@
 """A column of texts that repeat, so that each is hashed or searched only once."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,12 @@ class Distinct:
     def map(self, function: Callable[[pa.Array], NDArray[Any]]) -> NDArray[Any]:
         """Return what `function` makes of each row's text."""
         return np.asarray(function(self.texts).take(self._of_row))
+
+    def converted(self, function: Callable[[pa.Array], pa.Array]) -> Self:
+        """Return the column of the texts that `function` makes of these."""
+        other = type(self)(function(self.texts))
+        other._of_row = other._of_row.take(self._of_row)
+        return other
 
     def at(self, rows: NDArray[Any]) -> pa.Array:
         """Return the texts of these rows, given as numbers or as a mask."""

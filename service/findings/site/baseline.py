@@ -237,7 +237,7 @@ def _habit_ids(habit: Habit, host_ids: Ids, what: NDArray[np.integer]) -> Ids:
 
 def _places_and_times(rows: pa.RecordBatch) -> tuple[Ids, Distinct, Integers]:
     times = rows["time"].cast(pa.int64()).fill_null(0).to_numpy()
-    return text_ids(rows["host"]), Distinct(decoded_paths(rows["url"])), times
+    return text_ids(rows["host"]), Distinct(rows["url"]).converted(decoded_paths), times
 
 
 def _occurrences(held: Ids, values: Ids) -> Integers:

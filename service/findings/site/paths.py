@@ -8,6 +8,7 @@ from urlsift.featurizer.kernels.alphabet import LOWER, SLASH
 from urlsift.featurizer.kernels.hashing import Ids, Mask, text_ids
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
+from urlsift.featurizer.kernels.wide import move
 from urlsift.featurizer.parsing.escapes import unescape
 from urlsift.featurizer.parsing.fields import path_span
 from urlsift.service.findings.columns.distinct import Distinct, matches
@@ -119,9 +120,7 @@ def _decode_paths(offsets: Integers, data: Bytes) -> tuple[Integers, Bytes]:
         if start == end or data[start] != SLASH:
             paths[size] = SLASH
             size += 1
-        for at in range(start, end):
-            paths[size + at - start] = data[at]
-        bounds[row + 1] = unescape(paths, size, size + end - start)
+        bounds[row + 1] = unescape(paths, size, move(data, start, end, paths, size))
         for at in range(size, bounds[row + 1]):
             paths[at] = LOWER[paths[at]]
     return bounds, paths[: bounds[-1]]

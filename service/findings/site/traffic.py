@@ -37,7 +37,8 @@ _DECLARED = (
 class Traffic:
     def __init__(self, scored: pa.RecordBatch, zone: ZoneInfo | str) -> None:
         self.scored, self.zone = scored, zone
-        self.paths = Distinct(decoded_paths(scored["url"]))
+        self.urls = Distinct(scored["url"])
+        self.paths = self.urls.converted(decoded_paths)
         self.statuses: Integers = scored["status"].fill_null(0).to_numpy().astype(np.int64)
         self.host_ids: Ids = text_ids(scored["host"])
         self.client_ids: Ids = text_ids(scored["client"])

@@ -165,15 +165,22 @@ def _with_arrival_times(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _results(scored: pa.RecordBatch) -> list[Result]:
     scores, novelties = scored["score"].to_numpy().tolist(), scored["novelty"].to_numpy().tolist()
-    harmless = {"malicious": False, "kind": None, "evidence": None, "exploit": None}
+    # Written out, because a literal is three times as fast to make as a merged dict.
     results = [
-        {"score": score, "novelty": novelty, **harmless}
+        {
+            "score": score,
+            "novelty": novelty,
+            "malicious": False,
+            "kind": None,
+            "evidence": None,
+            "exploit": None,
+        }
         for score, novelty in zip(scores, novelties, strict=True)
     ]
     malicious = scored["malicious"]
     if malicious.true_count:
-        flagged = scored.select(list(harmless)).filter(malicious).to_pylist()
+        flagged = scored.select(list(results[0])).filter(malicious).to_pylist()
         positions = np.flatnonzero(malicious.to_numpy(zero_copy_only=False)).tolist()
-        for position, details in zip(positions, flagged, strict=True):
-            results[position] |= details
+        for position, result in zip(positions, flagged, strict=True):
+            results[position] = result
     return results

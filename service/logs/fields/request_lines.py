@@ -13,7 +13,7 @@ from urlsift.featurizer.kernels.alphabet import (
     constant,
     starts_with,
 )
-from urlsift.featurizer.kernels.jit import inline, kernel
+from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
 from urlsift.service.logs.text.lines import (
     CLOSE_BRACKET,
@@ -34,7 +34,7 @@ _MAPPED = constant(b"::ffff:")  # How an IPv6 socket shows an IPv4 client.
 _UPPER_A, _UPPER_Z, _AT = b"AZ@"
 
 
-@kernel
+@lean_kernel
 def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Spans) -> None:
     """Fill in the method and URL of lines that have only `GET /a b HTTP/1.1`, or a part of it.
 
@@ -65,9 +65,7 @@ def split_request_lines(data: Bytes, requests: Spans, methods: Spans, urls: Span
 
 @inline
 def _has_query(data: Bytes, at: int, end: int) -> bool:
-    while at < end and data[at] != QUESTION:
-        at += 1
-    return at < end
+    return find(data, at, end, QUESTION) < end
 
 
 @inline
@@ -81,10 +79,12 @@ def _protocol_start(data: Bytes, start: int, end: int) -> int:
     return end
 
 
-@kernel
+@lean_kernel
 def split_origins(data: Bytes, adds_origin: Flags, urls: Spans, hosts: Spans) -> None:
     """Move `[https://]example.com:443` from the URL to the host, where the log has added it."""
-    for row in np.flatnonzero(adds_origin):
+    for row in range(len(adds_origin)):
+        if not adds_origin[row]:
+            continue
         host, end = urls[0, row], urls[1, row]
         at = find(data, host, end, SLASH)
         if at in (host, end):
@@ -108,7 +108,7 @@ def _is_host(data: Bytes, start: int, end: int) -> bool:
     return start < find(data, start, end, DOT) < end
 
 
-@kernel
+@lean_kernel
 def narrow_to_address(data: Bytes, spans: Spans) -> None:
     """Drop ports, brackets and `user:password@`. Of a list keep the last: others may be forged."""
     for row in range(spans.shape[1]):

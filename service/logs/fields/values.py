@@ -18,6 +18,7 @@ from urlsift.featurizer.kernels.alphabet import (
 )
 from urlsift.featurizer.kernels.jit import inline, kernel, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import move
 from urlsift.featurizer.parsing.escapes import write_utf8
 from urlsift.service.logs.text.lines import COMMA, DASH, NINE, Escaping, Spans, find
 
@@ -50,12 +51,11 @@ def unescape(data: Bytes, spans: Spans, escaping: NDArray[np.uint8]) -> tuple[In
     for row in range(len(escaping)):
         start, end = spans[0, row], spans[1, row]
         marker = _MARKERS[escaping[row]]
-        # Few values hold an escape, and a loop without branches copies many bytes at once.
-        markers = 0
-        for index in range(end - start):
-            byte = data[np.uint64(start + index)]
-            out[np.uint64(size + index)] = byte
-            markers |= byte == marker
+        if start == end:
+            offsets[row + 1] = size
+            continue
+        move(data, start, end, out, size)
+        markers = marker != _NO_MARKER and find(data, start, end, marker) < end
         if markers and escaping[row] == Escaping.BACKSLASH.value:
             markers = _is_escaped(data, start, end)
         if not markers:
@@ -105,9 +105,7 @@ def _unquote(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
 def _decode(data: Bytes, at: int, end: int, marker: int, out: Bytes, size: int) -> int:
     while at < end:
         stop = find(data, at, end, marker)
-        for index in range(stop - at):
-            out[np.uint64(size + index)] = data[np.uint64(at + index)]
-        at, size = stop, size + stop - at
+        at, size = stop, move(data, at, stop, out, size)
         if at == end:
             break
         value, length = data[at], 1

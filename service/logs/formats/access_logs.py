@@ -38,8 +38,6 @@ from urlsift.service.logs.text.lines import (
 ANY_LAYOUT = "access"
 MAX_WRAPPERS = 3  # A shipper's record, around Docker's, around the server's own JSON.
 MAX_DEFINITION_CHARACTERS = 4096
-# `/docker-entrypoint.sh: Configuration complete` is a program that names itself.
-BARE_URL = r"^(https?://|/([^ ]*\?|[^ ]*$|[^ ]*[^ :] ))"
 
 _MISFITS_STUDIED = 40
 _CADDY_REPEATS = r"^http\.(log\.error|handlers)"
@@ -125,7 +123,7 @@ class AccessLog(FieldFormat):
         np.copyto(fields[Field.PATH], 0, where=is_file)
         has_url = outer.has(Field.URL) | outer.has(Field.PATH) | outer.has(Field.REQUEST)
         inner = wrappers.messages(outer)
-        _claim_bare_urls(inner, ~has_url)
+        wrappers.claim_bare_urls(inner, ~has_url)
         self.claim(inner, ~has_url, depth + 1)
         found = columns.find_urls(inner)
         shift = outer.append(inner.data)
@@ -266,11 +264,3 @@ def _texts(lines: Lines, rows: Flags, most: int) -> list[bytes]:
 @cache
 def _matcher(layout: Layout) -> LineMatcher:
     return LineMatcher(layout.template, layout.escaping)
-
-
-def _claim_bare_urls(lines: Lines, chosen: Flags) -> None:
-    if np.isin(lines.first_bytes(), list(b"/h")).any():
-        is_url = pc.match_substring_regex(columns.whole_line_column(lines), BARE_URL)
-        rows = np.asarray(is_url.fill_null(False)) & chosen
-        lines.fields[Field.URL][:, rows] = lines.bounds[:, rows]
-        lines.fit[rows] = Fit.WHOLE

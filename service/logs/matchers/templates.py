@@ -23,6 +23,7 @@ from urlsift.featurizer.kernels.alphabet import (
 )
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import find_either
 from urlsift.service.core.errors import UserError
 from urlsift.service.logs.fields.times import read_time
 from urlsift.service.logs.matchers.catalog import NAMES
@@ -260,7 +261,7 @@ def _next_stop(data: Bytes, at: int, end: int, closer: int, special: int, shape:
         return closing_quote(data, at, end, closer)
     if shape < Shape.WORD.value:
         return find(data, at, end, closer)
-    return _find_either(data, at, end, closer, special)
+    return find_either(data, at, end, closer, special)
 
 
 @inline
@@ -297,9 +298,9 @@ def _first_end(data: Bytes, at: int, end: int, closer: int, shape: int) -> int:
     """Look only so far, or each of a hostile value's many closers would cost the whole line."""
     limit = min(end, at + 4096)
     special = SPACE if shape == Shape.WORD.value else closer
-    stop = _find_either(data, at, limit, closer, special)
+    stop = find_either(data, at, limit, closer, special)
     while at < stop < limit and data[stop] == special == SPACE and data[stop - 1] == COMMA:
-        stop = _find_either(data, stop + 1, limit, closer, special)
+        stop = find_either(data, stop + 1, limit, closer, special)
     return stop
 
 
@@ -318,13 +319,6 @@ def _begins_url(data: Bytes, at: int, end: int) -> bool:
     while at < end and data[at] not in (SLASH, COLON, SPACE, QUOTE):
         at += 1
     return at < end and data[at] in (SLASH, COLON)
-
-
-@inline
-def _find_either(data: Bytes, at: int, end: int, one: int, other: int) -> int:
-    while at < end and data[np.uint64(at)] != one and data[np.uint64(at)] != other:
-        at += 1
-    return at
 
 
 @inline

@@ -10,6 +10,7 @@ from urlsift.featurizer.kernels.alphabet import (
     IS_DIGIT,
     IS_LETTER,
     IS_WORD,
+    QUESTION,
     QUOTE,
     SEMICOLON,
     SLASH,
@@ -20,6 +21,7 @@ from urlsift.featurizer.kernels.alphabet import (
 )
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import find_either
 from urlsift.service.logs.fields import values
 from urlsift.service.logs.fields.times import read_time
 from urlsift.service.logs.text.blocks import MAX_LINE_BYTES
@@ -45,6 +47,7 @@ DOCKER_PART_BYTES = 16 * 1024
 _MAX_PREFIX_BYTES = 512
 _ESCAPE, _LESS, _GREATER, _BAR, _UPPER_P, _LOWER_M = b"\x1b<>|Pm"
 _STDOUT, _STDERR, _POD = constant(b"stdout "), constant(b"stderr "), constant(b"[pod/")
+_HTTP, _HTTPS = constant(b"http://"), constant(b"https://")
 _IN_NAME = IS_WORD | byte_set("-")
 _LOG, _GZIP = constant(b"log"), constant(b".gz")
 _IN_GROUP = IS_DIGIT | byte_set("abcdef")
@@ -281,3 +284,25 @@ def _run_end(data: Bytes, at: int, end: int, members: Flags) -> int:
     while at < end and members[data[np.uint64(at)]]:
         at += 1
     return at
+
+
+def claim_bare_urls(lines: Lines, chosen: Flags) -> None:
+    """Take those of the chosen lines that are nothing but a URL."""
+    _claim_bare_urls(lines.data, lines.bounds, chosen, lines.fields[Field.URL], lines.fit)
+
+
+@lean_kernel
+def _claim_bare_urls(data: Bytes, bounds: Spans, chosen: Flags, urls: Spans, fits: Bytes) -> None:
+    for row in range(len(chosen)):
+        start, end = bounds[0, row], bounds[1, row]
+        if not chosen[row] or start == end:
+            continue
+        if data[start] == SLASH:
+            # `/docker-entrypoint.sh: Configuration complete` is a program that names itself.
+            stop = find_either(data, start, end, SPACE, QUESTION)
+            is_name = stop == start + 1 or data[stop - 1] == COLON
+            is_url = stop == end or data[stop] == QUESTION or not is_name
+        else:
+            is_url = starts_with(data, start, end, _HTTP) or starts_with(data, start, end, _HTTPS)
+        if is_url:
+            urls[0, row], urls[1, row], fits[row] = start, end, Fit.WHOLE.value

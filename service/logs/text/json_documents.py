@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE
+from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE, byte_set, constant
 from urlsift.featurizer.kernels.jit import kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import finder, move
 from urlsift.service.logs.text.blocks import peek
 from urlsift.service.logs.text.lines import (
     BYTE_ORDER_MARK,
@@ -35,7 +36,8 @@ _LIST = re.compile(
 # The first sign of a request, or else the end of a first record.
 _REQUEST = re.compile(rb'"(?:\\?/|https?:|[A-Z]+ \\?/|(?:log|message|method)"\s*:)|\}\s*\n\{')
 _SEARCHED_BYTES = 64 * 1024
-_AS_MESSAGE = tuple(b'{"message":')
+_AS_MESSAGE = constant(b'{"message":')
+_next_in_string = finder(byte_set('"\\\n'))
 
 
 def is_document(start: bytes) -> bool:
@@ -67,20 +69,25 @@ def one_record_a_line(chunks: Iterable[bytes]) -> Iterator[bytes]:
     key = np.frombuffer(bytearray(list_key(first)), np.uint8)
     state = np.array([0, 0, 0, not len(key), 0], np.int64)
     for chunk in itertools.chain([first.removeprefix(BYTE_ORDER_MARK)], rest):
-        yield _break_lines(np.frombuffer(bytearray(chunk), np.uint8), key, state).tobytes()
+        data = np.frombuffer(bytearray(chunk), np.uint8)
+        yield _break_lines(data, int(np.count_nonzero(data == QUOTE)), key, state).tobytes()
 
 
 @kernel
-def _break_lines(data: Bytes, key: Bytes, state: Integers) -> Bytes:
+def _break_lines(data: Bytes, quotes: int, key: Bytes, state: Integers) -> Bytes:
     """Drop what lies between records, and make a string in the array a record's `message`.
 
     With a `key`, the records are those in the lists under it.
     """
     depth, in_string, is_escaped = state[0], state[1] != 0, state[2] != 0
     in_list, matched = state[3] != 0, state[4]  # How much of the key the last string has matched.
-    out = np.empty(2 * len(data) + (data == QUOTE).sum() * len(_AS_MESSAGE), np.uint8)
-    size = 0
-    for byte in data:
+    out = np.empty(2 * len(data) + quotes * len(_AS_MESSAGE), np.uint8)
+    size = at = 0
+    while at < len(data):
+        if in_string and in_list and not is_escaped:
+            stop = _next_in_string(data, at, len(data) - 1)
+            at, size = stop, move(data, at, stop, out, size)
+        byte, at = data[at], at + 1
         is_outside = depth == 0 and not in_string
         if is_outside and len(key) and byte in (OPEN_BRACKET, CLOSE_BRACKET):
             in_list, matched = byte == OPEN_BRACKET and matched == len(key), -1
@@ -97,9 +104,8 @@ def _break_lines(data: Bytes, key: Bytes, state: Integers) -> Bytes:
             matched = 0 if is_outside else matched + 1 if goes_on else -1
         if not in_list:
             continue
-        for index in range(len(_AS_MESSAGE) if is_outside and in_string else 0):
-            out[size] = _AS_MESSAGE[index]
-            size += 1
+        if is_outside and in_string:
+            size = move(_AS_MESSAGE, 0, len(_AS_MESSAGE), out, size)
         out[size] = SPACE if byte == NEWLINE else byte
         size += 1
         if depth == 0 and not in_string and byte in (QUOTE, CLOSE_OBJECT):

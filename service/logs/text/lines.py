@@ -6,12 +6,12 @@ from enum import IntEnum, auto
 from typing import Self, TypeAlias
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.alphabet import SPACE
 from urlsift.featurizer.kernels.jit import inline, kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers
+from urlsift.featurizer.kernels.wide import find_either
 from urlsift.service.logs.text.blocks import MAX_LINE_BYTES
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -22,7 +22,6 @@ TAB, NEWLINE, RETURN, APOSTROPHE, COMMA, DASH, NINE = b"\t\n\r',-9"
 OPEN_BRACKET, CLOSE_BRACKET, UNDERSCORE, OPEN_OBJECT, CLOSE_OBJECT = b"[]_{}"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _MARK = tuple(BYTE_ORDER_MARK)
-_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.int32, types.intp))
 
 
 class Field(IntEnum):
@@ -169,10 +168,8 @@ def spread(rows: Integers, most: int) -> Integers:
 
 @inline
 def find(data: Bytes, at: int, end: int, byte: int) -> int:
-    """Return where `byte` next stands, or `end`. The C library looks at many bytes at once."""
-    base = np.intp(data.ctypes.data)
-    found = _memchr(base + at, np.int32(byte), end - at) if at < end else 0
-    return int(found - base) if found else end
+    """Return where `byte` next stands, or `end`."""
+    return find_either(data, at, end, byte, byte)
 
 
 @kernel

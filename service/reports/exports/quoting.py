@@ -12,8 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from urlsift.featurizer.kernels.alphabet import BACKSLASH, QUOTE, SPACE
-from urlsift.featurizer.kernels.texts import as_binary, as_buffers
+from urlsift.featurizer.kernels.alphabet import SPACE, byte_set
+from urlsift.featurizer.kernels.hashing import Mask
+from urlsift.featurizer.kernels.jit import lean_kernel
+from urlsift.featurizer.kernels.texts import Bytes, Integers, as_binary, as_buffers
+from urlsift.featurizer.kernels.wide import finder
 from urlsift.service.core.text import printable, url_text
 
 _FORMULA = '[ "]*[-=+@\uff1d\uff0b\uff0d\uff20]'  # plain and full-width
@@ -22,20 +25,20 @@ _STARTS_FORMULA = re.compile(_FORMULA)
 _OPENS_FORMULA = re.compile(f";(?={_FORMULA})")
 _MAY_HOLD_FORMULA = "(^|;) *[-=+@]"  # in a text that is otherwise plain
 _JSON = json.JSONEncoder(ensure_ascii=False)
-_TILDE = ord("~")
+_next_special = finder(~byte_set(bytes(range(SPACE, 0x7F))) | byte_set('"\\'))
 
 
 def json_strings(texts: pa.Array) -> pa.BinaryArray:
     """Return each text as the inside of a JSON string."""
     texts = as_binary(texts)
-    return _escaped(texts, _need_escapes(texts), _json_string)
+    return _escaped(texts, need_escapes(texts), _json_string)
 
 
 def csv_cells(texts: pa.Array) -> pa.BinaryArray:
     """Return each text as the inside of a one-line cell that no spreadsheet takes for a formula."""
     texts = as_binary(texts)
     formulas = pc.match_substring_regex(texts, _MAY_HOLD_FORMULA).fill_null(False)
-    return _escaped(texts, pc.or_(_need_escapes(texts), formulas), _csv_cell)
+    return _escaped(texts, pc.or_(need_escapes(texts), formulas), _csv_cell)
 
 
 def _json_string(text: str) -> str:
@@ -53,12 +56,17 @@ def _spelled(text: str, spell: Callable[[str], str]) -> str:
     return "".join(c if printable(c) == c else spell(c) for c in text)
 
 
-def _need_escapes(texts: pa.BinaryArray) -> pa.BooleanArray:
+def need_escapes(texts: pa.BinaryArray) -> pa.BooleanArray:
     """Tell the texts that hold a quote, a backslash, or anything but printable ASCII."""
-    offsets, data = as_buffers(texts)
-    data = data[offsets[0] : offsets[-1]]
-    odd = np.flatnonzero((data < SPACE) | (data > _TILDE) | (data == QUOTE) | (data == BACKSLASH))
-    return pa.array(np.diff(odd.searchsorted(offsets - offsets[0])) > 0)
+    marked = np.empty(len(texts), np.bool_)
+    _mark_special(*as_buffers(texts), marked)
+    return pa.array(marked)
+
+
+@lean_kernel
+def _mark_special(offsets: Integers, data: Bytes, marked: Mask) -> None:
+    for row in range(len(marked)):
+        marked[row] = _next_special(data, offsets[row], offsets[row + 1]) < offsets[row + 1]
 
 
 def _escaped(

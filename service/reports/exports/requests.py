@@ -56,14 +56,21 @@ def _column(
     """Return how to write some values: texts and times between quotes, and numbers bare."""
     if values.null_count == len(values):
         return Column(prefix, pa.nulls(len(values), pa.binary()), if_null)
-    if pa.types.is_timestamp(values.type):
-        distinct = values.dictionary_encode()
-        times = iso_times(distinct.dictionary).take(distinct.indices)
-        return Column(prefix + b'"', times, if_null, b'"')
     if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
         return Column(prefix + b'"', escaped(values), if_null, b'"')
+    if pa.types.is_timestamp(values.type):
+        return Column(prefix + b'"', _each_once(iso_times, values), if_null, b'"')
+    return Column(prefix, _each_once(_numerals, values), if_null)
+
+
+def _each_once(write: Callable[[pa.Array], pa.Array], values: pa.Array) -> pa.DictionaryArray:
+    distinct = values.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(distinct.indices, write(distinct.dictionary), safe=False)
+
+
+def _numerals(values: pa.Array) -> pa.StringArray:
     texts = values.cast(pa.string())
     if pa.types.is_floating(values.type):
         # Every digit is kept. A reader that infers types must not take a novelty of 0 for a count.
-        texts = pc.if_else(pc.equal(values, 0), "0.0", texts)
-    return Column(prefix, texts, if_null)
+        return pc.if_else(pc.equal(values, 0), "0.0", texts)
+    return texts

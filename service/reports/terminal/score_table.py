@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urlsift.service.core.text import printable, score_text
+from urlsift.service.reports.exports.quoting import need_escapes
 from urlsift.service.reports.exports.rows import Column, join_lines
 
 SCORES_HEADER = b"SCORE  NOVELTY  KIND       URL\n"
@@ -15,7 +16,7 @@ SCORES_HEADER = b"SCORE  NOVELTY  KIND       URL\n"
 def encode_scores(scored: pa.RecordBatch) -> memoryview:
     """Return one line a request, to follow `SCORES_HEADER`."""
     urls = scored["url"]
-    odd = pc.match_substring_regex(urls, "[^ -~]")
+    odd = need_escapes(urls)
     shown = pa.array([printable(url) for url in urls.filter(odd).to_pylist()], pa.binary())
     columns = [
         Column(b"", _three_places(scored["score"])),
@@ -27,7 +28,8 @@ def encode_scores(scored: pa.RecordBatch) -> memoryview:
 
 
 def _three_places(fractions: pa.Array) -> pa.Array:
-    return _thousandths().take((fractions.to_numpy() * 1000).round(9).astype(np.int64))
+    places = (fractions.to_numpy() * 1000).round(9).astype(np.int64)
+    return pa.DictionaryArray.from_arrays(places, _thousandths())
 
 
 @cache
