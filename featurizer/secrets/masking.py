@@ -27,6 +27,8 @@ from urlsift.featurizer.secrets.places import (
     is_private_link,
     is_secret_value,
     judge_segment,
+    may_be_credential,
+    names_user,
 )
 from urlsift.featurizer.secrets.screening import mark_suspects
 from urlsift.featurizer.secrets.search import mark_holders
@@ -106,19 +108,24 @@ def _list_secrets(
     harmless: Integers,
     secrets: Integers,
 ) -> int:
-    count, link_row, query, in_link = 0, -1, 0, False
+    count, link_row, query, in_link, has_user = 0, -1, 0, False, False
     for name in range(0, len(spans), 2):
         value, start, end = name + 1, spans[name, START], spans[name + 1, END]
         first, after = offsets[spans[name, ROW]], offsets[spans[name, ROW] + 1]
         is_segment = start > first and data[start - 1] == SLASH
         guilty = _guilty_span(text, spans, holds_secret, name, not is_segment)
-        is_harmless = guilty == _NEITHER
+        is_initial = not is_segment and may_be_credential(
+            text, start, spans[name, DECODED_END], spans[value, START], spans[value, DECODED_END]
+        )
+        is_harmless = guilty == _NEITHER and not is_initial
         if not is_segment and not is_harmless:
             # Only now, with a secret or a token in hand, is it worth asking what the link is for.
             if link_row != spans[name, ROW]:
                 link_row, query = spans[name, ROW], path_span(data, first, after)[1]
                 in_link = is_private_link(data, first, query, after)
+                has_user = names_user(data, query, after)
             guilty = _guilty_span(text, spans, holds_secret, name, in_link and start > query)
+            guilty = value if is_initial and has_user else guilty
         place = judge_segment(text, first, start, after) if is_segment else NO_SECRET
         if place == IS_SECRET:
             count = _add(secrets, count, start, end)

@@ -28,6 +28,7 @@ LEADS_TO_IDS_AND_TOKEN = 32  # as in /services/TEAM/BOT/TOKEN
 FOLLOWS_TOKEN = 64  # as in /TOKEN/announce
 FILE_TYPE = 128
 PUBLIC = 256  # as the last word: `token_type` is about a secret, but is none
+INITIAL = 512  # of "password" or "token", beside a user's name
 
 _PHRASES = {
     PASSWORD: """
@@ -69,6 +70,7 @@ _PHRASES = {
         calendar, podcast, share, shared, signed, join, push, ping, heartbeat
     """,
     LEADS_TO_IDS_AND_TOKEN: "services, workflows, triggers",
+    INITIAL: "p, t",
     FOLLOWS_TOKEN: "announce, scrape",
     FILE_TYPE: """
         js, mjs, css, map, png, jpg, jpeg, gif, svg, webp, avif, ico, woff, ttf, mp, pdf, doc, docx,

@@ -4,12 +4,25 @@ import string
 
 import numpy as np
 
-from urlsift.featurizer.kernels.alphabet import DOT, IS_DIGIT, LOWER, SLASH, byte_set
+from urlsift.featurizer.kernels.alphabet import (
+    DOT,
+    IS_DIGIT,
+    IS_LETTER,
+    LOWER,
+    SLASH,
+    byte_set,
+    constant,
+    next_digit,
+    starts_with,
+)
 from urlsift.featurizer.kernels.jit import inline, lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes
+from urlsift.featurizer.kernels.wide import finder
+from urlsift.featurizer.parsing.fields import parameter_span
 from urlsift.featurizer.secrets.names import (
     FILE_TYPE,
     FOLLOWS_TOKEN,
+    INITIAL,
     LEADS_TO_IDS_AND_TOKEN,
     LEADS_TO_TOKEN,
     PASSWORD,
@@ -41,6 +54,8 @@ _LONGEST_SETTING = len("undefined")
 _IN_SEGMENT = IN_TOKEN & ~byte_set("/")
 _IN_WORD = _IN_SEGMENT | byte_set("@ ")  # decoding leaves spaces
 _ENDS_VALUE = byte_set('&;,}]<"')
+_next_break, _next_letter = finder(byte_set(b" /<'\"\xff")), finder(IS_LETTER)
+_USERNAME, _USER_LENGTHS = constant(b"username"), (len("u"), len("user"), len("username"))
 _DIGIT, _SMALL_LETTER = 1, 2
 _TRAITS = _DIGIT * IS_DIGIT + _SMALL_LETTER * byte_set(string.ascii_lowercase)
 # By their last seven letters, which fit a number.
@@ -64,6 +79,28 @@ def is_private_link(text: Bytes, start: int, query: int, end: int) -> bool:
     """Look for a word such as `reset` around the start of a query, as in `?action=reset` too."""
     first, stop = max(start, query - _ROUTE_BYTES), min(end, query + _ROUTE_BYTES)
     return meaning_of(text, first, stop) & PRIVATE_LINK > 0
+
+
+@lean_kernel
+def may_be_credential(text: Bytes, name: int, name_end: int, start: int, end: int) -> bool:
+    """Tell a pair such as `p=hunter2`, which is a secret only where a user is named too."""
+    if name_end - name != 1 or not meaning_of(text, name, name_end) & INITIAL:
+        return False
+    is_word = end - start >= _SHORTEST_PASSWORD and _next_break(text, start, end) == end
+    is_mixed = next_digit(text, start, end) < end and _next_letter(text, start, end) < end
+    return (is_word and is_mixed) or looks_random(text, start, end, SHORTEST_TOKEN)
+
+
+@lean_kernel
+def names_user(data: Bytes, query: int, end: int) -> bool:
+    """Tell whether a query has the parameter `u`, `user` or `username`."""
+    while query < end:
+        name = query + 1
+        name_end, query = parameter_span(data, name, end)
+        length = name_end - name
+        if length in _USER_LENGTHS and starts_with(data, name, name_end, _USERNAME[:length]):
+            return True
+    return False
 
 
 @inline

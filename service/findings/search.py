@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from urlsift.featurizer.kernels.jit import lean_kernel
 from urlsift.featurizer.kernels.texts import Bytes, Integers, as_buffers, from_buffers
+from urlsift.featurizer.kernels.wide import move
 from urlsift.featurizer.parsing.decoding import unescape_fully
 
 
@@ -50,8 +51,5 @@ def _in_any_case(character: str) -> str:
 @lean_kernel
 def _unescape_all(offsets: Integers, data: Bytes, bounds: Integers, decoded: Bytes) -> None:
     for row in range(len(offsets) - 1):
-        end = bounds[row]
-        for at in range(offsets[row], offsets[row + 1]):
-            decoded[end] = data[at]
-            end += 1
+        end = move(data, offsets[row], offsets[row + 1], decoded, bounds[row])
         bounds[row + 1] = unescape_fully(decoded, bounds[row], end)

@@ -14,6 +14,7 @@ from urlsift.service.core.errors import UserError
 
 FORMAT_VERSION = 1
 DIGEST_BYTES = 8
+_FILE_CLOCK_LAG_SECONDS = 0.01  # files get their times from a coarser clock
 _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS logs (
         head, inode, id PRIMARY KEY, sent, sending, tail_size, tail_hash, format, header
@@ -77,7 +78,7 @@ class Ledger:
         return float(row[0]) if row else None
 
     def start_following(self, pattern: Path) -> float:
-        now = time.time()
+        now = time.time() - _FILE_CLOCK_LAG_SECONDS
         self._database.execute("REPLACE INTO followed VALUES (?, ?)", [bytes(pattern), now])
         return now
 

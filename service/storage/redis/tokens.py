@@ -45,10 +45,14 @@ class Tokens:
             for secret in filter(None, [first_secret])
         ]
         self.known = self._first
+        self._asked = self._answered = 0
 
     async def refresh(self) -> None:
-        stored = await self._redis.hvals(self._keys("tokens"))
-        self.known = self._first + [Token.model_validate_json(token) for token in stored]
+        self._asked += 1
+        asked, stored = self._asked, await self._redis.hvals(self._keys("tokens"))
+        if asked > self._answered:  # a late, older answer would bring a revoked token back
+            self._answered = asked
+            self.known = self._first + [Token.model_validate_json(token) for token in stored]
 
     def find(self, digest: str) -> Token | None:
         """Look in the copy, which is as old as the last `refresh`."""

@@ -127,6 +127,9 @@ def test_a_secret_inside_a_value_masks_the_whole_value(wrapper):
         ("/#access_token=abc&state=1", "/#access_token=[masked]&state=1"),
         ("/#/login?password=abc", "/#/login?password=[masked]"),
         ("/a?x=1?password=abc", "/a?x=[masked]"),
+        ("/query?db=shop&u=ann&p=hunter2", "/query?db=shop&u=ann&p=[masked]"),
+        ("/in?P=Tulip%2177&User=ann", "/in?P=[masked]&User=ann"),
+        (f"/ping?u=ann&t={RANDOM}&v=1", "/ping?u=ann&t=[masked]&v=1"),
         ("/a&password=abc", "/a&password=[masked]"),
         (f"/a?{JWT}", "/a?[masked]"),
         ('/a?{"password":"ab=cd"}', "/a?[masked]=[masked]"),
@@ -155,6 +158,9 @@ def test_a_secret_is_masked_wherever_it_stands(url, expected):
         '/a?q={"token":null,"password":"","auth":true}',
         "/a?q=<script>location='//example.com/?cookie='%2Bdocument.cookie</script>",
         "/a?password=&token",
+        "/list?u=7&p=profile&t=1700000000",
+        "/a?p=model2026",
+        "/a?u=7&p=1'+or+1=1--",
         "/a?title=Reset+your+password:+a+guide",
         "/a?t=1700000000000&us=1700000000000004&day=20240101120000",
         f"/a?r=0.{CARD}&id=4111111111111112&long={CARD}000",
@@ -205,7 +211,7 @@ def test_a_secret_is_found_after_a_megabyte_of_anything(filler):
 PIECES = [
     *"/?&#=;:@.%+\"'\\ {}<>a1",
     *("//", "http://", "&#1", "&lt;", "%3D", "%26", "password", "code", "reset", "[masked]"),
-    *("token", "announce", "services", "(S(", "true", ".js"),
+    *("token", "u=", "p=", "announce", "services", "(S(", "true", ".js"),
     *(RANDOM, JWT, CARD, in_base64("token=abcdef")),
 ]
 urls = st.lists(st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=3), max_size=14).map(
