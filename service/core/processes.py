@@ -44,6 +44,7 @@ class GuardedProcess:
 
     def ask_to_stop(self) -> None:
         self._process.terminate()
+        self._process.send_signal(signal.SIGCONT)  # or a suspended one would never hear it
 
     def wait(self) -> None:
         """Give it time to end, then kill whatever is left in its group, such as its children."""

@@ -37,7 +37,7 @@ MAX_STORIES = 20
 _MIN_QUEUE_SIZE = 1000
 _SUSPICIOUS_SIGHTINGS = 200_000  # a log may span years, so it gets ten times a day's room
 _BATCH_BYTES = 4 * 2**20
-_BATCHES_AHEAD = 3  # so that scoring goes on while the queue digests as many
+_BATCHES_AHEAD = 2  # so that scoring goes on while the queue digests
 _SPOOL_MEMORY_BYTES = 256 * 2**20
 
 
