@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import EARLIER, URLSIFT
-from benchmarks.speed import api, archive, commands, detector, worker
+from benchmarks.speed import api, archive, commands, detector, formats, worker
 
 PARTS = {
     "detector": detector.measure,
     "start-up": commands.start_up,
     "logs": commands.logs,
+    "formats": formats.measure,
     "training": commands.training,
     "api": api.measure,
     "archive": archive.measure,

@@ -22,3 +22,9 @@ def prefer_small_pool() -> None:
     """Take the pool that keeps least of what several threads free, if Arrow has it."""
     if "jemalloc" in pa.supported_memory_backends():
         pa.set_memory_pool(pa.jemalloc_memory_pool())
+
+
+def release_unused() -> None:
+    """Give freed memory back to the system, or the next step's would come on top of it."""
+    for backend in pa.supported_memory_backends():  # "system" is NumPy's too
+        getattr(pa, f"{backend}_memory_pool")().release_unused()

@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 
 from urlsift.featurizer.features.group_ids import OWN, WIDE, group_ids
 from urlsift.featurizer.kernels.hashing import Ids, Mask, combine, text_ids
+from urlsift.featurizer.kernels.memory import release_unused
 from urlsift.featurizer.parsing.field_set import FieldSet
 from urlsift.featurizer.parsing.fields import PATH
 from urlsift.models.detector.detector import Detector
@@ -80,7 +81,7 @@ def summarize_traffic(
         if sum(len(waiting.urls) + len(waiting.flagged) for waiting in pending) > len(summary.urls):
             summary, pending = summary.merged(pending), []
     summary, pending = summary.merged(pending), []
-    pa.default_memory_pool().release_unused()  # or the fit's memory comes on top of this pass's
+    release_unused()
     return summary
 
 

@@ -70,11 +70,18 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main() -> None:
+def _tune_process() -> None:
+    """Settings that must be made before the libraries load."""
     # Libraries make a million objects as they load. Collections would walk them again and again.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     # Its threads spin on the cores that scoring needs, and the fits' matrices are small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Tables are sized for the worst case, and a huge page takes memory for their unused rows.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+
+
+def main() -> None:
+    _tune_process()
     with reported_in_one_line():
         build_app()(prog_name="urlsift")

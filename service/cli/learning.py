@@ -51,10 +51,11 @@ def check_inputs(traffic: list[Path], attacks: list[Path] | None) -> None:
 def read_known_attacks(paths: list[Path] | None) -> "pa.RecordBatch":
     """Return the known attacks in these files, masked."""
     from urlsift.service.core.records import request_batch
-    from urlsift.service.jobs.learning import load_known_attacks
 
     if not paths:
         return request_batch({"url": []})
+    from urlsift.service.jobs.learning import load_known_attacks
+
     with reading("Reading attacks", paths) as tally:
         known_attacks, dropped = load_known_attacks(paths, tally)
     if dropped:

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from urlsift.featurizer.kernels.cache import cached_bytes
+from urlsift.featurizer.kernels.memory import release_unused
 from urlsift.models import Detector
 from urlsift.models.exploits import Catalogue
 from urlsift.service.core.pipeline import map_in_order
@@ -22,21 +23,21 @@ from urlsift.service.findings.days import EPOCH, day_numbers
 from urlsift.service.findings.queue.day_queue import DayQueue, Snapshot
 from urlsift.service.findings.review.coverage import Knowledge
 from urlsift.service.findings.review.query import Query
+from urlsift.service.findings.review.reported import label_id
 from urlsift.service.findings.review.review import Review
 from urlsift.service.findings.review.story import attackers, tell_stories
 from urlsift.service.findings.review.summary import Overview
 from urlsift.service.findings.rules import Rules
 from urlsift.service.findings.scoring import score_requests
 from urlsift.service.findings.site.baseline import Baseline
+from urlsift.service.findings.site.routines import routines_of
 from urlsift.service.logs import ReadOptions, Tally, read_requests, total_bytes
 from urlsift.service.reports.scan import ScanReport
-from urlsift.service.storage.redis.training.labels import label_id
-from urlsift.service.storage.redis.training.routines import routines_of
 
 MAX_STORIES = 20
 _MIN_QUEUE_SIZE = 1000
 _SUSPICIOUS_SIGHTINGS = 200_000  # a log may span years, so it gets ten times a day's room
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 3 * 2**20
 _BATCHES_AHEAD = 2  # so that scoring goes on while the queue digests
 _SPOOL_MEMORY_BYTES = 256 * 2**20
 
@@ -110,6 +111,7 @@ class Scan:
             model=model_name or "scan",
             in_training=model_name is None,
         )
+        release_unused()
         baseline, overview = Baseline(), Overview()
         size = max(self.top, _MIN_QUEUE_SIZE)
         queue = DayQueue(size, self.zone, baseline, capacity=_SUSPICIOUS_SIGHTINGS)

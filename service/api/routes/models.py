@@ -11,10 +11,11 @@ from urlsift.service.api.auth import Analyst, require_admin, require_analyst
 from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.errors import problems
 from urlsift.service.core.errors import UserError
+from urlsift.service.findings.site.routines import Routine
 from urlsift.service.jobs.nightly.status import TrainingStatus, read_status
 from urlsift.service.storage.redis.traffic.progress import catch_up
 from urlsift.service.storage.redis.training.models import ModelCard, UnknownVersionError
-from urlsift.service.storage.redis.training.routines import Routine, RoutineStore
+from urlsift.service.storage.redis.training.routines import RoutineStore
 from urlsift.service.storage.redis.training.trainings import TrainingLog, TrainingState
 
 router = APIRouter(prefix="/models", tags=["models"])

@@ -74,8 +74,8 @@ def _list_by_default(context: typer.Context) -> None:
 @models.command("list")
 def list_models() -> None:
     """Show the versions that are kept, newest first, and where the active one excuses a kind."""
+    from urlsift.service.findings.site.routines import Routine
     from urlsift.service.reports.terminal.models import routine_lines, version_lines
-    from urlsift.service.storage.redis.training.routines import Routine
 
     with running_service() as service:
         history, listed = _history(service), service.get("/models")["routines"]

@@ -149,20 +149,26 @@ def scan(
             model_name=model.name if model else None,
             with_stories=output_format in (Format.STORIES, Format.HTML),
         )
-    _print(output_format, report, trusted_proxies or [])
+    if output_format is Format.TABLE:
+        _print_table(report)
+    else:
+        _export(output_format, report, trusted_proxies or [])
 
 
-def _print(form: Format, report: "ScanReport", proxies: list[str]) -> None:
+def _print_table(report: "ScanReport") -> None:
+    from urlsift.service.reports.terminal.scan_table import finding_lines, summary_lines
+
+    write_lines([*summary_lines(report), "", *finding_lines(report)])
+
+
+def _export(form: Format, report: "ScanReport", proxies: list[str]) -> None:
     from urlsift.service.findings.blocklist import block_list
     from urlsift.service.reports.exports.blocklist import encode_blocks
     from urlsift.service.reports.exports.findings import findings_csv, findings_jsonl
     from urlsift.service.reports.html import render_report
-    from urlsift.service.reports.terminal.scan_table import finding_lines, summary_lines
+    from urlsift.service.reports.terminal.scan_table import summary_lines
     from urlsift.service.reports.terminal.story import story_lines
 
-    if form is Format.TABLE:
-        write_lines([*summary_lines(report), "", *finding_lines(report)])
-        return
     for line in summary_lines(report):
         note(line.plain)
     if form is Format.STORIES:

@@ -35,9 +35,9 @@ def train(
     site: Site = None,
 ) -> None:
     """Learn a site from its traffic, and write a model file for `score`."""
+    from urlsift.service.findings.site.routines import routines_of
     from urlsift.service.logs import ReadOptions, read_requests
     from urlsift.service.reports.terminal.models import routine_lines
-    from urlsift.service.storage.redis.training.routines import routines_of
 
     check_inputs(files, attacks)
     _check_destination(out, [*files, *(attacks or ())])

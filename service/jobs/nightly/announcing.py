@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
 from urlsift.service.findings.behaviour.notices import Notice
-from urlsift.service.storage.redis.training.routines import Routine
+from urlsift.service.findings.site.routines import Routine
 
 
 def notices_of(routines: Iterable[Routine], day: date, zone: ZoneInfo) -> list[Notice]:

@@ -19,9 +19,9 @@ from urlsift.models import Detector
 from urlsift.models.examples import Example
 from urlsift.models.training import plant_attacks
 from urlsift.service.core.records import request_batch
+from urlsift.service.findings.site.routines import Routine, routines_of
 from urlsift.service.jobs.nightly.sample import common, varied
 from urlsift.service.storage.redis.training.models import STARTER, Check
-from urlsift.service.storage.redis.training.routines import Routine, routines_of
 
 SIGNIFICANCE = 0.01  # of a sign test, so it takes at least seven requests to refuse
 PLANTED = 4000  # attacks, at most

@@ -132,9 +132,10 @@ class AccessLog(FieldFormat):
         # A shipper names its own host and address. An application's record adds to its message.
         is_trusted = is_parsed | ~(outer.has(Field.HOST) | outer.has(Field.SOURCE))
         for field in Field:
-            is_kept = field in (Field.SOURCE, Field.STAMP) or is_trusted & (field in _ADDED)
-            is_replaced = found & (inner.has(field) | ~np.asarray(is_kept))
-            if (is_replaced & (inner.has(field) | outer.has(field))).any():
+            is_replaced = inner.has(field)
+            if field not in (Field.SOURCE, Field.STAMP):
+                is_replaced |= outer.has(field) & (~is_trusted if field in _ADDED else True)
+            if (is_replaced := is_replaced & found).any():
                 np.add(inner.fields[field], shift, out=fields[field], where=is_replaced)
         np.copyto(outer.escaping, inner.escaping, where=found)
         np.copyto(outer.fit, inner.fit, where=found)

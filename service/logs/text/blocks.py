@@ -19,6 +19,7 @@ from urlsift.service.core.text import printable
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2 * 1024 * 1024
+FILE_BLOCK_BYTES = 2 * BLOCK_BYTES  # Nobody waits for a file's block, and each has a fixed cost.
 MAX_LINE_BYTES = 1024 * 1024
 TAIL_BYTES = 1024  # A block ends as the file does there, even if its last line is too long.
 PIPE_PATIENCE_SECONDS = 0.1  # How long a block waits for more from a slow pipe.
@@ -85,7 +86,7 @@ def naming_errors(path: Path) -> Iterator[None]:
 def read_chunks(file: FileIO) -> Iterator[bytes]:
     """Yield the file in pieces: large ones if it is fast, and what there is if it is slow."""
     is_pipe = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-    while chunk := file.read(BLOCK_BYTES):
+    while chunk := file.read(BLOCK_BYTES if is_pipe else FILE_BLOCK_BYTES):
         yield _top_up(chunk, file) if is_pipe else chunk
 
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from urlsift.service.core.text import printable
+from urlsift.service.findings.site.routines import Routine, routines_of
 from urlsift.service.storage.redis.training.models import STARTER, History, ModelCard
-from urlsift.service.storage.redis.training.routines import Routine, routines_of
 
 _ROW = "{:<8} {:<13} {:<17} {:>13} {:>5} {:>8} {:>9}"
 

@@ -1,7 +1,5 @@
 """Known attacks: requests that a rule system or a person reported. The keys are in labels.lua."""
 
-import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import cast
@@ -11,6 +9,7 @@ import redis
 from pydantic import BaseModel, ConfigDict, Field
 
 from urlsift.service.core.records import REQUEST_SCHEMA
+from urlsift.service.findings.review.reported import label_id
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.scripts import lua_source
 
@@ -22,7 +21,6 @@ LABELS_PER_CALL = 1000  # so that no call keeps Redis from the scorers for long
 LABEL_SCHEMA = pa.schema(
     [REQUEST_SCHEMA.field(name) for name in ("url", "host", "user_agent", "referer")]
 )
-_ORIGIN = re.compile(rb"\Ahttps?://[^/?#]*", re.IGNORECASE)
 
 
 class StoredLabel(BaseModel):
@@ -37,11 +35,6 @@ class StoredLabel(BaseModel):
     referer: bytes | None = None
     by: str
     at: datetime
-
-
-def label_id(masked_url: bytes) -> str:
-    """Leave out what one log writes and another does not: the origin, and blanks at the ends."""
-    return hashlib.blake2b(_ORIGIN.sub(b"", masked_url.strip()), digest_size=8).hexdigest()
 
 
 class LabelStore:

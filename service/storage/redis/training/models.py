@@ -16,8 +16,8 @@ from redis.client import Pipeline
 
 from urlsift.service.core.errors import UserError
 from urlsift.service.core.text import counted
+from urlsift.service.findings.site.routines import Routine, routines_of
 from urlsift.service.storage.redis.keys import Keys
-from urlsift.service.storage.redis.training.routines import Routine, routines_of
 
 if TYPE_CHECKING:
     from urlsift.models import Detector

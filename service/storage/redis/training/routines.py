@@ -1,74 +1,24 @@
-"""Routines: the places where a model excuses a kind of attack, and what people say of them.
+"""Which routines were refused, and which have been announced.
 
 models:refused    hash  a routine's id -> the routine as JSON, with who refused it and when
 models:announced  set   <id>:<kind>, for each that has been shown as a finding
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal, cast
+from typing import cast
 
 import redis
-from pydantic import BaseModel, Field, computed_field
 
 from urlsift.service.core.errors import UserError
-from urlsift.service.core.text import counted
+from urlsift.service.findings.site.routines import Refusal, Routine
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.traffic.lease import Transaction
-
-_PLACES = {
-    "path": "paths",
-    "key": "the names of parameters",
-    "user_agent": "the User-Agent",
-    "referer": "the Referer",
-}
 
 
 class UnknownRoutineError(UserError):
     def __init__(self, routine_id: str) -> None:
         super().__init__(f"there is no routine {routine_id!r}; `urlsift models` lists them")
-
-
-class Refusal(BaseModel):
-    by: str
-    at: datetime
-
-
-class Routine(BaseModel):
-    """A key group in which some kinds are not flagged. Its texts come from requests."""
-
-    id: str = Field(description="The same from one training to the next.")
-    host: str | None
-    path: str | None = Field(description="A template, or null for any path.")
-    part: str
-    name: str | None
-    one_text: bool = Field(False, description="Only the text in `example` is excused.")
-    kinds: list[str]
-    grounds: Literal["clients", "monitor", "verdict"]
-    clients: int
-    days: int
-    example: str | None = None
-    in_use: bool = Field(True, description="The active model has it.")
-    refused: Refusal | None = None
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def summary(self) -> str:
-        place = _PLACES.get(self.part) or f"`{self.name}`"
-        target = self.example if self.one_text else self.path
-        address = f"{self.host or ''}{target or ''}"
-        reason = {
-            "clients": f"{counted(self.clients, 'client')} sent it on {counted(self.days, 'day')}",
-            "monitor": f"a monitor has polled it on {counted(self.days, 'day')}",
-            "verdict": "an analyst called it benign",
-        }[self.grounds]
-        at = f" at `{address}`" if address else ""
-        what, kinds = "One text that" if self.one_text else "What", " or ".join(self.kinds)
-        return f"{what} looks like {kinds} is routine in {place}{at}: {reason}."
-
-
-def routines_of(detector_card: Mapping[str, Any]) -> list[Routine]:
-    return [Routine.model_validate(routine) for routine in detector_card.get("routines", ())]
 
 
 class RoutineStore:

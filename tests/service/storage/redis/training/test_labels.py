@@ -1,8 +1,9 @@
 import pytest
 
 from urlsift.service.core.records import request_batch
+from urlsift.service.findings.review.reported import label_id
 from urlsift.service.storage.redis.training import labels
-from urlsift.service.storage.redis.training.labels import LabelStore, label_id
+from urlsift.service.storage.redis.training.labels import LabelStore
 
 
 @pytest.fixture
