@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from urlsift.featurizer.kernels.jit import inline, kernel
-from urlsift.featurizer.kernels.wide import prefetch
+from urlsift.featurizer.kernels.memory import prefetch
 
 Hashes: TypeAlias = NDArray[np.uint64]
 

@@ -1,10 +1,15 @@
-"""Room for the large tables that kernels fill."""
+"""The memory of large tables: getting it, reaching it in time, and giving it back."""
 
 import math
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 T = TypeVar("T", bound=np.generic)
@@ -28,3 +33,20 @@ def release_unused() -> None:
     """Give freed memory back to the system, or the next step's would come on top of it."""
     for backend in pa.supported_memory_backends():  # "system" is NumPy's too
         getattr(pa, f"{backend}_memory_pool")().release_unused()
+
+
+def _prefetch(_: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        table = context.make_array(signature.args[0])(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(table.strides, 0))
+        address = builder.gep(builder.bitcast(table.data, cgutils.voidptr_t), [offset])
+        to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(fetch, [address, to_read, to_keep, as_data])
+
+    return types.void(array, types.intp), emit
+
+
+prefetch: Callable[[NDArray[Any], int | np.integer], None] = intrinsic(_prefetch)
+"""Start to bring a row of an array into the processor's cache, without waiting for it."""

@@ -1,8 +1,8 @@
-"""Reading a text many bytes at a time, for use inside kernels.
+"""Working on many bytes at a time, for use inside kernels.
 
 A loop over single bytes costs a mispredicted branch at the end of every short word. These
 operations look at `WIDTH` bytes in one step, in LLVM's own terms, on any processor. They take
-C-contiguous arrays of bytes, and never read outside them.
+C-contiguous arrays. A search never reads outside its array, and `move` is checked as an index is.
 """
 
 from collections.abc import Callable
@@ -160,24 +160,15 @@ def _move(_: Any, source: Any, start: Any, end: Any, target: Any, at: Any) -> An
         source, start, end = _span(context, builder, signature, arguments)
         target = context.make_array(signature.args[3])(context, builder, arguments[3])
         addresses = builder.gep(target.data, arguments[4:]), builder.gep(source.data, [start])
-        length = builder.sub(end, start)
+        length = builder.sub(end, _least(builder, start, end))
+        stop = builder.add(arguments[4], length)
+        if context.enable_boundscheck:
+            for place, last in ((start, end), (end, source.nitems), (stop, target.nitems)):
+                cgutils.do_boundscheck(context, builder, place, builder.add(last, _WORD(1)))
         cgutils.raw_memmove(builder, *addresses, length, 1)
-        return builder.add(arguments[4], length)
+        return stop
 
     return types.intp(source, types.intp, types.intp, target, types.intp), emit
-
-
-def _prefetch(_: Any, array: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        table = context.make_array(signature.args[0])(context, builder, arguments[0])
-        offset = builder.mul(arguments[1], builder.extract_value(table.strides, 0))
-        address = builder.gep(builder.bitcast(table.data, cgutils.voidptr_t), [offset])
-        to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
-        prototype = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        fetch = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        builder.call(fetch, [address, to_read, to_keep, as_data])
-
-    return types.void(array, types.intp), emit
 
 
 dot: Callable[[Bytes, int, bool, NDArray[np.uint64], int], np.uint64] = intrinsic(_dot)
@@ -188,5 +179,3 @@ lowest: Callable[[int], int] = intrinsic(_lowest)
 """Return the place of the first of some marks."""
 move: Callable[[Bytes, int, int, Bytes, int], int] = intrinsic(_move)
 """Copy a span to a place in a target, even within one array, and return where it ends there."""
-prefetch: Callable[[NDArray[Any], int | np.integer], None] = intrinsic(_prefetch)
-"""Start to bring a row of any array into the processor's cache, without waiting for it."""

@@ -14,8 +14,7 @@ from urlsift.featurizer.features.ngrams import NGRAMS_PER_TOKEN, shape_ngrams, w
 from urlsift.featurizer.kernels.hash_index import Hashes, expect, find
 from urlsift.featurizer.kernels.jit import inline
 from urlsift.featurizer.kernels.lanes import LANES, add_scaled, load, store
-from urlsift.featurizer.kernels.memory import empty
-from urlsift.featurizer.kernels.wide import prefetch
+from urlsift.featurizer.kernels.memory import empty, prefetch
 
 Weights: TypeAlias = NDArray[np.float32]
 Memo: TypeAlias = tuple[Hashes, Weights, Hashes]  # keys, their sums, and room for what is missing

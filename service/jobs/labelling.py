@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from urlsift.featurizer.secrets import mask_secrets
-from urlsift.service.storage.redis.training.labels import LABEL_SCHEMA
+from urlsift.service.findings.review.reported import LABEL_SCHEMA
 
 if TYPE_CHECKING:
     from urlsift.models import Detector

@@ -3,6 +3,13 @@
 import hashlib
 import re
 
+import pyarrow as pa
+
+from urlsift.service.core.records import REQUEST_SCHEMA
+
+LABEL_SCHEMA = pa.schema(
+    [REQUEST_SCHEMA.field(name) for name in ("url", "host", "user_agent", "referer")]
+)
 _ORIGIN = re.compile(rb"\Ahttps?://[^/?#]*", re.IGNORECASE)
 
 

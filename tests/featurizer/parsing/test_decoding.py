@@ -63,7 +63,7 @@ def test_broken_json_is_kept_whole(field):
 
 
 @pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
-@pytest.mark.parametrize("before", [b"", b"/api/v1/", b"data:text/html;base64,"])
+@pytest.mark.parametrize("before", [b"", b"/", b"/a/", b"/api/v1/", b"data:text/html;base64,"])
 def test_base64_adds_its_text(encode, before):
     text = b"<b>>>bold???</b>"
     assert text in pieces_of(before + encode(text))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from urlsift.models.errors import ModelError
 from urlsift.models.examples import KINDS, Example, load_examples
+from urlsift.models.examples.loading import BUILT_IN_FOLDER
 from urlsift.models.examples.templates import TemplateError, built_in_names, expand, parse
 
 
@@ -67,8 +68,8 @@ def test_every_kind_has_many_examples(built_in):
     assert min(counts.values()) >= 100
 
 
-def test_the_examples_are_the_same_every_time(built_in):
-    assert load_examples() == built_in
+def test_the_cached_examples_are_those_of_a_fresh_draw(built_in):
+    assert load_examples(BUILT_IN_FOLDER) == built_in
 
 
 def test_no_example_names_a_real_host(built_in):

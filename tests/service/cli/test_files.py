@@ -180,3 +180,14 @@ def test_only_a_first_use_explains_its_wait(tmp_path):
         process.kill()
     _, again = [run_cli("score", "-", input="/\n") for _ in range(2)]
     assert (again.returncode, "First use" in again.stderr) == (0, False)
+
+
+def test_a_scan_loads_only_the_libraries_that_it_needs(log, model):
+    def loaded(*options):
+        env = environment() | {"PYTHONPROFILEIMPORTTIME": "1"}
+        command = [*URLSIFT, "scan", log, *options]
+        result = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+        return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+    assert {"sklearn", "redis", "fastapi"} & loaded() == {"sklearn"}
+    assert "sklearn" not in loaded("--model", model)

@@ -8,8 +8,7 @@ import pyarrow as pa
 import redis
 from pydantic import BaseModel, ConfigDict, Field
 
-from urlsift.service.core.records import REQUEST_SCHEMA
-from urlsift.service.findings.review.reported import label_id
+from urlsift.service.findings.review.reported import LABEL_SCHEMA, label_id
 from urlsift.service.storage.redis.keys import Keys
 from urlsift.service.storage.redis.scripts import lua_source
 
@@ -17,10 +16,6 @@ from urlsift.service.storage.redis.scripts import lua_source
 MAX_LABELS = 50_000
 MAX_BYTES = 64 * 2**20
 LABELS_PER_CALL = 1000  # so that no call keeps Redis from the scorers for long
-
-LABEL_SCHEMA = pa.schema(
-    [REQUEST_SCHEMA.field(name) for name in ("url", "host", "user_agent", "referer")]
-)
 
 
 class StoredLabel(BaseModel):
