@@ -13,9 +13,9 @@ from urlsift.service.api.context import AppContext, Context
 from urlsift.service.api.errors import problems
 from urlsift.service.core.records import request_batch
 from urlsift.service.core.text import url_text
+from urlsift.service.findings.review.reported import LABEL_SCHEMA
 from urlsift.service.jobs.labelling import usable_labels
 from urlsift.service.storage.redis.training.labels import (
-    LABEL_SCHEMA,
     MAX_LABELS,
     LabelStore,
     StoredLabel,
