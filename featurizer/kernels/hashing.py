@@ -75,9 +75,15 @@ def hash_outline(state: np.uint64, text: Bytes, start: int, end: int) -> np.uint
         return hash_span(state, text, start, end)
     was_digit = False
     for at in range(np.uint64(start), np.uint64(end)):
-        is_repeat, was_digit = was_digit & IS_DIGIT[text[at]], IS_DIGIT[text[at]]
-        state = state if is_repeat else roll(state, _OUTLINE[text[at]])
+        byte, is_repeat, was_digit = _folded(text[at], was_digit)
+        state = state if is_repeat else roll(state, byte)
     return mix(state, 0)
+
+
+@inline
+def _folded(byte: np.uint8, follows_digit: bool) -> tuple[np.uint8, bool, bool]:
+    """Make a run of digits one zero. Return the byte, whether to skip it, and if it is a digit."""
+    return _OUTLINE[byte], follows_digit & IS_DIGIT[byte], IS_DIGIT[byte]
 
 
 @kernel
@@ -88,10 +94,11 @@ def _fnv(offsets: Integers, data: Bytes, fold_digits: bool, until: int) -> Ids:
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             if data[at] == until:
                 break
-            is_digit = fold_digits and IS_DIGIT[data[at]]
-            if not (is_digit and was_digit):
-                state = (state ^ np.uint64(ZERO if is_digit else data[at])) * _FNV_PRIME
-            was_digit = is_digit
+            byte, is_repeat = data[at], False
+            if fold_digits:
+                byte, is_repeat, was_digit = _folded(byte, was_digit)
+            if not is_repeat:
+                state = (state ^ np.uint64(byte)) * _FNV_PRIME
         ids[row] = state
     return ids
 
